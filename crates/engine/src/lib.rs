@@ -1,0 +1,1 @@
+//! The built-in sync engine, a reconciler for Config Sync's API.

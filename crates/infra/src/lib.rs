@@ -1,0 +1,1 @@
+//! Programs, test clusters, git repositories and the ledger of what is running.

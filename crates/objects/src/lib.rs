@@ -1,0 +1,1 @@
+//! Read, compare, apply, prune, patch and wait for Kubernetes objects.

@@ -1,0 +1,1 @@
+//! Runs sync scenarios against real Kubernetes clusters.

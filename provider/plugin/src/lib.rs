@@ -1,0 +1,1 @@
+//! Terraform's plugin protocol, for providers written in typed Rust.

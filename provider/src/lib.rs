@@ -1,0 +1,1 @@
+//! A Terraform provider for Config Sync, reversible patches and manifests.

@@ -1,0 +1,1 @@
+//! Acceptance tests that drive the real binaries.
