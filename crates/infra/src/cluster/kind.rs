@@ -1,0 +1,182 @@
+//! Clusters made by the `kind` program. Every call names our own kubeconfig, so the user's is never touched.
+
+use std::io;
+use std::net::TcpStream;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::KUBECONFIG;
+use crate::files::{self, cannot};
+use crate::ledger::Entry;
+use crate::tools::{self, Tool, Tools};
+use crate::{command, daemon};
+
+/// The variable that names the node image when [`Options::image`] does not.
+pub const IMAGE_VARIABLE: &str = "KUBESYNC_KIND_IMAGE";
+
+const RECORD: &str = "kind.json";
+const CONFIG: &str = "kind-config.json";
+
+/// kind did not do what it was asked.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum Error {
+    #[error("cannot create the kind cluster {name}")]
+    Create { name: String, source: daemon::Error },
+    #[error("cannot {action} the kind cluster {name}")]
+    Command { action: String, name: String, source: command::Error },
+    #[error("{} does not describe a kind cluster", path.display())]
+    Record { path: PathBuf, source: serde_json::Error },
+    #[error(transparent)]
+    Tools(#[from] tools::Error),
+    #[error(transparent)]
+    File(#[from] files::Error),
+}
+
+/// How to make the cluster. The default is kind's own.
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    /// The node image.
+    pub image: Option<String>,
+    /// How many worker nodes to add to those that `config` lists.
+    pub workers: u8,
+    /// More of kind's configuration.
+    pub config: Config,
+    /// Images in the local container engine, to copy onto the nodes.
+    pub load_images: Vec<String>,
+}
+
+/// kind's `Cluster` configuration. kind itself judges the fields that are not named here.
+#[derive(Debug, Clone, Default, Deserialize)]
+pub struct Config {
+    #[serde(default)]
+    nodes: Vec<Value>,
+    #[serde(flatten)]
+    rest: Map<String, Value>,
+}
+
+impl std::str::FromStr for Config {
+    type Err = serde_saphyr::Error;
+
+    fn from_str(yaml: &str) -> Result<Self, Self::Err> {
+        serde_saphyr::from_str(yaml)
+    }
+}
+
+impl Options {
+    fn render(&self) -> Value {
+        let Config { mut nodes, rest } = self.config.clone();
+        if nodes.is_empty() {
+            nodes.push(json!({ "role": "control-plane" }));
+        }
+        nodes.extend((0..self.workers).map(|_| json!({ "role": "worker" })));
+        let mut config = json!({ "apiVersion": "kind.x-k8s.io/v1alpha4", "kind": "Cluster", "nodes": nodes });
+        for (key, value) in rest {
+            config[key] = value;
+        }
+        config
+    }
+}
+
+/// Written before the cluster is made, so that whoever finds the entry can delete it.
+#[derive(Serialize, Deserialize)]
+struct Record {
+    program: PathBuf,
+    name: String,
+}
+
+impl Record {
+    fn load(folder: &Path) -> Result<Option<Self>, Error> {
+        let path = folder.join(RECORD);
+        if !path.exists() {
+            return Ok(None);
+        }
+        serde_json::from_str(&files::read(&path)?).map_err(|source| Error::Record { path, source })
+    }
+
+    fn command(&self, verb: [&str; 2]) -> tokio::process::Command {
+        let mut command = tokio::process::Command::new(&self.program);
+        command.args(verb).args(["--name", &self.name]);
+        command
+    }
+
+    fn cannot(&self, action: impl Into<String>) -> impl FnOnce(command::Error) -> Error {
+        |source| Error::Command { action: action.into(), name: self.name.clone(), source }
+    }
+}
+
+pub(super) async fn create(entry: &Entry, options: &Options, tools: &Tools) -> Result<(), Error> {
+    // The id keeps the name apart from every cluster that is not this entry's.
+    let name = format!("ks-{}-{}", entry.record().name, entry.record().id);
+    let record = Record { program: tools.require(Tool::Kind).await?, name };
+    files::write(&entry.folder().join(CONFIG), options.render().to_string())?;
+    files::write(&entry.folder().join(RECORD), json!(record).to_string())?;
+
+    // Failed nodes are retained for their logs, and go with the entry.
+    let mut args = vec!["create", "cluster", "--retain", "--wait=5m", "--name", &record.name];
+    args.extend(["--config", CONFIG, "--kubeconfig", KUBECONFIG]);
+    let image = options.image.clone().or_else(|| std::env::var(IMAGE_VARIABLE).ok());
+    args.extend(image.iter().flat_map(|image| ["--image", image]));
+    // As a daemon it dies with its owner, and so cannot go on making containers behind a sweep.
+    let created = async { entry.start("kind-create", &record.program, args)?.finish().await };
+    created.await.map_err(|source| Error::Create { name: record.name.clone(), source })?;
+
+    for image in &options.load_images {
+        let loaded = command::text(record.command(["load", "docker-image"]).args(["--", image])).await;
+        loaded.map_err(record.cannot(format!("load {image} into")))?;
+    }
+    Ok(())
+}
+
+/// Deletes the cluster that `folder` records, if it records one.
+pub(crate) fn delete(folder: &Path) -> Result<(), Error> {
+    let Some(record) = Record::load(folder)? else { return Ok(()) };
+    let mut delete = record.command(["delete", "cluster"]);
+    // In a group of its own, a second Ctrl-C does not cut it short.
+    delete.arg("--kubeconfig").arg(folder.join(KUBECONFIG)).process_group(0);
+    command::run_blocking(delete.as_std_mut()).map(drop).map_err(record.cannot("delete"))
+}
+
+pub(super) async fn export_logs(folder: &Path, destination: &Path) -> Result<(), Error> {
+    let Some(record) = Record::load(folder)? else { return Ok(()) };
+    let exported = command::text(record.command(["export", "logs"]).arg("--").arg(destination)).await;
+    // These list each node's environment, where a proxy's password may be.
+    for inspection in files::list(destination).into_iter().flatten().map(|node| node.join("inspect.json")) {
+        if inspection.exists() {
+            std::fs::remove_file(&inspection).map_err(cannot("remove", &inspection))?;
+        }
+    }
+    exported.map(drop).map_err(record.cannot("export the logs of"))
+}
+
+/// Whether `folder` records a cluster whose API server's port is closed, as it is once the container has stopped.
+pub(crate) fn has_stopped(folder: &Path) -> bool {
+    let refuses = || {
+        let config = kube::config::Kubeconfig::read_from(folder.join(KUBECONFIG)).ok()?;
+        let server = config.clusters.into_iter().next()?.cluster?.server?;
+        let error = TcpStream::connect(server.strip_prefix("https://")?).err()?;
+        Some(error.kind() == io::ErrorKind::ConnectionRefused)
+    };
+    folder.join(RECORD).exists() && refuses() == Some(true)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn workers_join_the_nodes_of_the_users_configuration() {
+        let config = "nodes: [{role: control-plane, labels: {a: b}}]\nnetworking: {ipFamily: dual}".parse().unwrap();
+        assert_eq!(
+            Options { workers: 1, config, ..Options::default() }.render(),
+            json!({
+                "apiVersion": "kind.x-k8s.io/v1alpha4",
+                "kind": "Cluster",
+                "networking": { "ipFamily": "dual" },
+                "nodes": [{ "role": "control-plane", "labels": { "a": "b" } }, { "role": "worker" }],
+            })
+        );
+    }
+}

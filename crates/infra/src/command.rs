@@ -1,0 +1,67 @@
+//! Runs a program to its end.
+
+use std::io;
+use std::process::{ExitStatus, Output, Stdio};
+
+use tokio::io::AsyncWriteExt;
+use tokio::process::Command;
+
+/// How many of a program's last lines an error quotes.
+pub(crate) const QUOTED_LINES: usize = 15;
+
+/// A program did not do its job. Its arguments are left out, as they may hold credentials.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum Error {
+    #[error("cannot run {program}")]
+    Start { program: String, source: io::Error },
+    #[error("{program} failed ({status}):\n{stderr}")]
+    Failed { program: String, status: ExitStatus, stderr: String },
+}
+
+/// Runs `command` with `input` on its stdin, and gives its stdout. Dropping the future kills the program.
+pub async fn run(command: &mut Command, input: &[u8]) -> Result<Vec<u8>, Error> {
+    let output = async {
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+        let mut child = command.spawn()?;
+        let stdin = child.stdin.take();
+        let feed = async {
+            if let Some(mut stdin) = stdin {
+                // A program that stops reading explains itself through its exit status.
+                stdin.write_all(input).await.ok();
+            }
+        };
+        tokio::join!(feed, child.wait_with_output()).1
+    };
+    let output = output.await;
+    stdout_of(command.as_std(), output)
+}
+
+/// Like [`run`] with no input, for a program that prints text. The text is trimmed.
+pub async fn text(command: &mut Command) -> Result<String, Error> {
+    Ok(String::from_utf8_lossy(&run(command, &[]).await?).trim().to_owned())
+}
+
+/// Like [`run`] with no input, for code that cannot await.
+pub(crate) fn run_blocking(command: &mut std::process::Command) -> Result<Vec<u8>, Error> {
+    let output = command.output();
+    stdout_of(command, output)
+}
+
+fn stdout_of(command: &std::process::Command, output: io::Result<Output>) -> Result<Vec<u8>, Error> {
+    let program = command.get_program().to_string_lossy().into_owned();
+    match output {
+        Ok(output) if output.status.success() => Ok(output.stdout),
+        Ok(Output { status, stderr, .. }) => {
+            let stderr = last_lines(&String::from_utf8_lossy(&stderr), QUOTED_LINES);
+            Err(Error::Failed { program, status, stderr })
+        }
+        Err(source) => Err(Error::Start { program, source }),
+    }
+}
+
+/// The last `count` lines of `text`.
+pub fn last_lines(text: &str, count: usize) -> String {
+    let lines: Vec<_> = text.trim_end().lines().collect();
+    lines[lines.len().saturating_sub(count)..].join("\n")
+}

@@ -1,0 +1,50 @@
+//! A small HTTP/1.1 server.
+
+use std::convert::Infallible;
+
+use bytes::Bytes;
+use http::{Request, Response};
+use http_body_util::Full;
+use hyper::body::Incoming;
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+use tokio_rustls::TlsAcceptor;
+use tokio_util::either::Either;
+use tokio_util::task::AbortOnDropHandle;
+
+/// Answers requests, over TLS if `tls` is given, until the handle is dropped.
+pub(crate) fn serve<F>(
+    listener: TcpListener,
+    tls: Option<TlsAcceptor>,
+    answer: impl Fn(Request<Incoming>) -> F + Clone + Send + Sync + 'static,
+) -> AbortOnDropHandle<()>
+where
+    F: Future<Output = Response<Bytes>> + Send + 'static,
+{
+    AbortOnDropHandle::new(tokio::spawn(async move {
+        let mut connections = JoinSet::new();
+        while let Ok((stream, _)) = listener.accept().await {
+            while connections.try_join_next().is_some() {}
+            let (tls, answer) = (tls.clone(), answer.clone());
+            connections.spawn(async move {
+                let stream = match tls {
+                    Some(tls) => Either::Left(tls.accept(stream).await.ok()?),
+                    None => Either::Right(stream),
+                };
+                let service = hyper::service::service_fn(|request| {
+                    let response = answer(request);
+                    async { Ok::<_, Infallible>(response.await.map(Full::new)) }
+                });
+                hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(stream), service).await.ok()
+            });
+        }
+    }))
+}
+
+/// A response with a status and a line of text.
+pub(crate) fn plain(status: http::StatusCode, text: impl Into<Bytes>) -> Response<Bytes> {
+    let mut response = Response::new(text.into());
+    *response.status_mut() = status;
+    response
+}
