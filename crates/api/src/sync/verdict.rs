@@ -1,0 +1,224 @@
+//! The one rule for "is it synced?".
+
+use std::fmt;
+
+use super::{
+    Condition, SourceType, Stage, StageStatus, SyncError, SyncObject, SyncSpec,
+    spec::{clean_dir, set},
+};
+
+/// What a sync's status says about its current spec.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// The commit is applied, and nothing went wrong.
+    Synced {
+        /// The commit, in full.
+        commit: String,
+    },
+    /// There is no answer yet, for the reason given.
+    Pending(String),
+    /// The reconciler reports errors. It keeps trying, so they may heal.
+    Failed(Vec<(Stage, SyncError)>),
+    /// The manager will not run a reconciler.
+    Stalled {
+        /// `Validation`, or the kind of the object that it could not write.
+        reason: String,
+        /// The manager's words.
+        message: String,
+    },
+}
+
+impl Verdict {
+    /// Whether only a change of the spec can alter it. A Secret or a ConfigMap that is missing may yet appear.
+    pub fn is_hopeless(&self) -> bool {
+        matches!(self, Self::Stalled { reason, message } if reason == "Validation" && !message.contains("not found"))
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Synced { commit } => write!(f, "synced at commit {commit}"),
+            Self::Pending(reason) => f.write_str(reason),
+            Self::Failed(errors) => {
+                f.write_str("it reports errors:")?;
+                errors.iter().try_for_each(|(stage, error)| write!(f, "\n  {stage}: {error}"))
+            }
+            Self::Stalled { reason, message } => {
+                write!(f, "it is stalled ({reason}): {}", message.split("\n\n").next().unwrap_or_default())
+            }
+        }
+    }
+}
+
+impl SyncObject {
+    /// Judges the status at `commit`, which may be abbreviated, or else at the commit last fetched.
+    ///
+    /// A stage counts only if it reports the spec's source: after a change of the spec, the old reconciler's
+    /// words stay in the status for a while.
+    pub fn verdict(&self, commit: Option<&str>) -> Verdict {
+        let (spec, status) = (&self.spec, &self.status);
+        let pending = |reason: &str| Verdict::Pending(reason.to_owned());
+        if self.metadata.deletion_timestamp.is_some() {
+            return pending("it is being deleted");
+        }
+        if status.observed_generation == 0 {
+            return pending("it has no status: is Config Sync running in this cluster?");
+        }
+        if status.observed_generation != self.metadata.generation {
+            return pending("the manager has not seen the latest spec");
+        }
+        if let Some(stall) = status.condition(Condition::STALLED).filter(|condition| condition.holds()) {
+            return Verdict::Stalled { reason: stall.reason.clone(), message: stall.message.clone() };
+        }
+        if !reports(spec, &status.source) {
+            return pending("no reconciler has reported on this source");
+        }
+
+        let fetched = status.source.commit.as_str();
+        // A failed fetch leaves the commit empty, and counts against whichever commit was wanted.
+        if let Some(wanted) = commit.filter(|wanted| !fetched.is_empty() && !fetched.starts_with(wanted)) {
+            return Verdict::Pending(format!("it has fetched commit {fetched}, not {wanted}"));
+        }
+        let is_current = |stage: &Stage| status.stage(*stage).commit == fetched && reports(spec, status.stage(*stage));
+        let current = Stage::ALL.into_iter().filter(is_current);
+        let errors: Vec<_> = current
+            .flat_map(|stage| status.stage(stage).errors.iter().map(move |error| (stage, error.clone())))
+            .collect();
+        if !errors.is_empty() {
+            return Verdict::Failed(errors);
+        }
+
+        if fetched.is_empty() {
+            return pending("it has fetched nothing");
+        }
+        if let Some(stage) = Stage::ALL.into_iter().find(|stage| !is_current(stage)) {
+            return Verdict::Pending(format!("the {stage} stage has not reached commit {fetched}"));
+        }
+        let unsettled = |it: &&Condition| it.holds() || it.error_summary.is_some_and(|errors| errors.total_count > 0);
+        if let Some(condition) = status.conditions.iter().find(unsettled) {
+            return Verdict::Pending(format!("condition {}: {}", condition.kind, condition.message));
+        }
+        let rendering = status.rendering.message.as_str();
+        if ![StageStatus::RENDERING_SKIPPED, StageStatus::RENDERING_SUCCEEDED].contains(&rendering) {
+            return Verdict::Pending(format!("rendering has not finished: {rendering}"));
+        }
+        let attempt_ended = status.condition(Condition::SYNCING).is_none_or(|syncing| syncing.commit == fetched);
+        if !attempt_ended || status.last_synced_commit != fetched {
+            return Verdict::Pending(format!("it has not finished commit {fetched}"));
+        }
+        Verdict::Synced { commit: fetched.to_owned() }
+    }
+}
+
+/// Whether the stage worked on the source that the spec names.
+fn reports(spec: &SyncSpec, stage: &StageStatus) -> bool {
+    match spec.source_type {
+        SourceType::Git => spec.git.as_ref().is_some_and(|git| stage.git_status == Some(git.status())),
+        SourceType::Oci => (spec.oci.as_ref().zip(stage.oci_status.as_ref()))
+            .is_some_and(|(oci, reported)| reported.image == oci.image && reported.dir == clean_dir(oci.dir.as_ref())),
+        SourceType::Helm => spec.helm.as_ref().zip(stage.helm_status.as_ref()).is_some_and(|(helm, reported)| {
+            // For a range, the status has the version that was picked from it.
+            let exact = set(helm.version.as_ref()).map(|version| version.trim_start_matches('v')).filter(is_exact);
+            reported.repo == helm.repo
+                && reported.chart == helm.chart
+                && exact.is_none_or(|version| version == reported.version.trim_start_matches('v'))
+        }),
+    }
+}
+
+fn is_exact(version: &&str) -> bool {
+    let release = version.split(['-', '+']).next().unwrap_or_default();
+    release.split('.').count() == 3 && release.split('.').all(|number| number.parse::<u64>().is_ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn synced() -> Value {
+        let git = json!({ "repo": "r", "branch": "main", "revision": "HEAD", "dir": "apps" });
+        json!({
+            "kind": "RootSync",
+            "metadata": { "generation": 2 },
+            "spec": { "git": { "repo": "r", "auth": "none", "branch": "main", "dir": "/apps/", "revision": "" } },
+            "status": {
+                "observedGeneration": 2,
+                "lastSyncedCommit": "abcdef",
+                "conditions": [{ "type": "Syncing", "status": "False", "commit": "abcdef", "errorSummary": {} }],
+                "source": { "commit": "abcdef", "gitStatus": git },
+                "rendering": { "commit": "abcdef", "gitStatus": git, "message": "Rendering skipped" },
+                "sync": { "commit": "abcdef", "gitStatus": git },
+            },
+        })
+    }
+
+    fn judge(object: Value, commit: Option<&str>) -> Verdict {
+        serde_json::from_value::<SyncObject>(object).unwrap().verdict(commit)
+    }
+
+    #[test]
+    fn a_clean_status_is_synced_at_its_own_commit_only() {
+        for commit in [None, Some("abcdef"), Some("abc")] {
+            assert_eq!(judge(synced(), commit), Verdict::Synced { commit: "abcdef".to_owned() });
+        }
+        assert!(matches!(judge(synced(), Some("123")), Verdict::Pending(_)));
+    }
+
+    #[rstest]
+    #[case("/metadata/generation", json!(3))]
+    #[case("/spec/git/repo", json!("other"))]
+    #[case("/spec/git/branch", json!("other"))]
+    #[case("/spec/git/revision", json!("v1"))]
+    #[case("/spec/git/dir", json!("other"))]
+    #[case("/status/lastSyncedCommit", json!("old"))]
+    #[case("/status/sync/commit", json!("old"))]
+    #[case("/status/sync/gitStatus/dir", json!("old"))]
+    #[case("/status/rendering/message", json!("Rendering is still in progress"))]
+    #[case("/status/conditions/0/status", json!("True"))]
+    #[case("/status/conditions/0/commit", json!("old"))]
+    #[case("/status/conditions/0/errorSummary", json!({ "totalCount": 1 }))]
+    fn any_part_that_lags_withholds_the_verdict(#[case] pointer: &str, #[case] value: Value) {
+        let mut object = synced();
+        *object.pointer_mut(pointer).unwrap() = value;
+        assert!(matches!(judge(object, None), Verdict::Pending(_)));
+    }
+
+    #[test]
+    fn errors_about_another_source_or_commit_do_not_count() {
+        let mut object = synced();
+        object["status"]["sync"]["errors"] = json!([{ "code": "2009", "errorMessage": "KNV2009: no" }]);
+        assert!(matches!(judge(object.clone(), None), Verdict::Failed(_)));
+        assert!(matches!(judge(object.clone(), Some("123")), Verdict::Pending(_)));
+        object["spec"]["git"]["branch"] = json!("fixed");
+        assert!(matches!(judge(object, None), Verdict::Pending(_)));
+    }
+
+    #[rstest]
+    #[case("synced", "synced at commit c88b111")]
+    #[case("apply-rejected", "sync: KNV2009: failed to apply ConfigMap")]
+    #[case("apply-rejected", "(ConfigMap basic/z in bad.yaml)")]
+    #[case("bad-branch-from-start", "source: KNV2004")]
+    #[case("bad-yaml", "source: KNV2001: yaml: line 2")]
+    #[case("conflict-reposync", "sync: KNV1060")]
+    #[case("crd-removed-cr-stays", "source: KNV1047")]
+    #[case("unknown-kind", "source: KNV1021")]
+    #[case("finalizing", "being deleted")]
+    #[case("spec-before-rewrite", "no status")]
+    #[case("spec-after-rewrite", "condition Reconciling")]
+    #[case("stalled-missing-secret", "stalled (Validation): KNV1061: Secret creds not found")]
+    #[case("still-syncing", "condition Syncing")]
+    fn statuses_written_by_config_sync_are_judged(#[case] name: &str, #[case] words: &str) {
+        let Some(folder) = std::env::var_os("KUBESYNC_TEST_STATUSES") else {
+            eprintln!("skipped: KUBESYNC_TEST_STATUSES does not name a folder with recorded statuses");
+            return;
+        };
+        let text = std::fs::read_to_string(std::path::Path::new(&folder).join(format!("{name}.yaml"))).unwrap();
+        let verdict = serde_saphyr::from_str::<SyncObject>(&text).unwrap().verdict(None);
+        assert!(verdict.to_string().contains(words), "{verdict}");
+        assert!(!verdict.is_hopeless());
+    }
+}
