@@ -1,1 +1,35 @@
 //! Read, compare, apply, prune, patch and wait for Kubernetes objects.
+//!
+//! A [`Connection`] opens a [`Cluster`], which reads and writes [`Object`]s of any kind; [`yaml`] reads them from
+//! text. On top of that:
+//!
+//! - [`apply`] writes and prunes many objects in dependency [`order`];
+//! - [`drift`] and [`matcher`] compare objects by meaning, and [`readiness`] judges their status.
+
+pub mod apply;
+mod cluster;
+mod connection;
+mod deadline;
+pub mod drift;
+pub mod matcher;
+mod object;
+pub mod order;
+pub mod owners;
+mod path;
+pub mod readiness;
+pub mod secret;
+pub mod yaml;
+
+pub use cluster::{Apply, Cause, Change, Cluster, Error, Kind, Precondition, Selector, concurrently};
+pub use connection::{ConnectError, Connection, Exec, install_crypto};
+pub use deadline::{Deadline, Expired};
+pub use object::{InvalidObject, Object, ObjectId, ObjectRef};
+pub use path::{InvalidPath, Path, Step};
+
+/// Ends an error message with the candidate that `word` may be a misspelling of, or with nothing.
+pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    let score = |candidate: &str| strsim::jaro_winkler(&word.to_lowercase(), &candidate.to_lowercase());
+    let scored = candidates.into_iter().map(|candidate| (score(candidate), candidate));
+    let best = scored.filter(|(score, _)| *score > 0.85).max_by(|a, b| a.0.total_cmp(&b.0));
+    best.map(|(_, candidate)| format!("; did you mean `{candidate}`?")).unwrap_or_default()
+}

@@ -1,0 +1,162 @@
+//! What can go wrong between us and an API server.
+
+use std::{error::Error as _, fmt};
+
+use kube::{client::AuthError, core::Status};
+
+use crate::{Expired, Object};
+
+/// A request or a wait that failed.
+#[derive(Clone, Debug, thiserror::Error)]
+pub struct Error {
+    /// What we tried, such as `apply ConfigMap default/a`.
+    pub action: String,
+    /// What stood in the way, the last time.
+    pub cause: Cause,
+    /// Set if we went on trying until the deadline ended.
+    pub expired: Option<Expired>,
+}
+
+/// What stood in the way.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Cause {
+    /// The server said no.
+    #[error("{}", .0.message)]
+    Refused(Box<Status>),
+    /// No answer came. Another try may get one.
+    #[error("{0}")]
+    Unreachable(String),
+    /// The credentials, a certificate, the request or the answer cannot be used.
+    #[error("{0}")]
+    Unusable(String),
+    /// The server does not serve the kind.
+    #[error("the cluster has no kind {kind} in {api_version}{hint}")]
+    UnknownKind {
+        /// The version that was asked.
+        api_version: String,
+        /// The kind that it lacks.
+        kind: String,
+        /// A likely misspelling.
+        hint: String,
+    },
+    /// A wait has not seen what it wants.
+    #[error("{0}")]
+    NotYet(String),
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "cannot {}", self.action)?;
+        if let Some(expired) = self.expired {
+            write!(f, " ({expired})")?;
+        }
+        write!(f, ": {}", self.cause)
+    }
+}
+
+impl Error {
+    pub(crate) fn new(action: impl Into<String>, cause: Cause) -> Self {
+        Self { action: action.into(), cause, expired: None }
+    }
+
+    pub(crate) fn after(self, expired: Expired) -> Self {
+        Self { expired: Some(expired), ..self }
+    }
+
+    /// The server's answer, if it gave one.
+    pub fn status(&self) -> Option<&Status> {
+        if let Cause::Refused(status) = &self.cause { Some(status) } else { None }
+    }
+
+    /// The HTTP status of the server's answer.
+    pub fn code(&self) -> Option<u16> {
+        self.status().map(|status| status.code)
+    }
+
+    /// Whether the kind is not served.
+    pub fn is_unknown_kind(&self) -> bool {
+        matches!(self.cause, Cause::UnknownKind { .. })
+    }
+
+    /// Whether the object, its namespace or its kind does not exist.
+    pub fn is_not_found(&self) -> bool {
+        self.code() == Some(404) || self.is_unknown_kind()
+    }
+
+    /// Whether the object has changed since it was read.
+    pub fn is_stale(&self) -> bool {
+        self.status().is_some_and(Status::is_conflict) && self.rivals().is_empty()
+    }
+
+    /// The managers and fields that an apply conflicts with.
+    pub fn rivals(&self) -> Vec<(&str, &str)> {
+        let conflicts = self.causes().filter(|cause| cause.reason == "FieldManagerConflict");
+        conflicts.filter_map(|cause| Some((cause.message.split('"').nth(1)?, cause.field.as_str()))).collect()
+    }
+
+    /// The fields that the server found fault with.
+    pub fn causes(&self) -> impl Iterator<Item = &kube::core::response::StatusCause> {
+        self.status().into_iter().flat_map(|status| &status.details).flat_map(|details| &details.causes)
+    }
+
+    /// Whether the same request may succeed later.
+    pub fn is_transient(&self) -> bool {
+        match &self.cause {
+            Cause::Unreachable(_) => true,
+            // A misspelt field or a wrong type in an apply also comes back as a 500.
+            Cause::Refused(status) if status.code == 500 => !status.message.contains("failed to create typed"),
+            Cause::Refused(status) => matches!(status.code, 429 | 502..=504),
+            _ => false,
+        }
+    }
+}
+
+impl From<kube::Error> for Cause {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => Self::Refused(status),
+            kube::Error::HyperError(_) | kube::Error::Service(_) | kube::Error::ReadEvents(_) => {
+                let text = describe(&error);
+                if text.contains("certificate") { Self::Unusable(text) } else { Self::Unreachable(text) }
+            }
+            _ => Self::Unusable(describe(&error)),
+        }
+    }
+}
+
+impl Cause {
+    /// Removes from the server's words the copy of the object that it quotes, and a Secret's values.
+    pub(super) fn tidy(self, sent: Option<&Object>) -> Self {
+        let Self::Refused(mut status) = self else { return self };
+        let tidy = |message: &mut String| {
+            if let Some((_, quoted)) = message.split_once(r#"Invalid value: "{"#)
+                && let Some((_, reason)) = quoted.rsplit_once(r#"}": "#)
+            {
+                *message = reason.to_owned();
+            }
+            if let Some(sent) = sent {
+                *message = sent.scrub(message);
+            }
+        };
+        tidy(&mut status.message);
+        status.details.iter_mut().flat_map(|details| &mut details.causes).for_each(|cause| tidy(&mut cause.message));
+        Self::Refused(status)
+    }
+}
+
+/// The innermost cause in plain words. kube's own would include a credential plugin's output and environment.
+pub(crate) fn describe(error: &kube::Error) -> String {
+    let chain = std::iter::successors(error.source(), |&cause| cause.source());
+    for cause in chain.clone() {
+        match cause.downcast_ref() {
+            Some(AuthError::AuthExecRun { out, .. }) => {
+                let stderr = String::from_utf8_lossy(&out.stderr);
+                return format!("the credential plugin failed ({}): {}", out.status, stderr.trim());
+            }
+            Some(AuthError::AuthExecParse(_)) => return "the credential plugin printed no ExecCredential".to_owned(),
+            Some(other) => return other.to_string(),
+            None => {}
+        }
+    }
+    chain.last().map_or_else(|| error.to_string(), ToString::to_string)
+}

@@ -1,0 +1,355 @@
+//! A client for objects of any kind.
+
+mod discovery;
+mod error;
+mod request;
+mod watch;
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use futures::StreamExt as _;
+use http::Method;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+
+pub(crate) use self::error::describe;
+use self::request::Request;
+pub use self::{
+    discovery::Kind,
+    error::{Cause, Error},
+    watch::Change,
+};
+use crate::{Deadline, Object, ObjectRef, deadline::Backoff};
+
+/// How many requests one call has under way. Each needs a connection of its own.
+const CONCURRENCY: usize = 16;
+const PAGE_SIZE: &str = "500";
+
+/// A connection to one cluster. Clones share the client and what is known of its kinds.
+///
+/// A fresh one tries each request once and waits without limit. [`Cluster::within`] gives one that retries what may
+/// heal (429s, server errors, lost connections), and whose retries and waits end at a deadline.
+#[derive(Clone)]
+pub struct Cluster {
+    shared: Arc<Shared>,
+    deadline: Deadline,
+    retries: bool,
+    request_timeout: Duration,
+}
+
+struct Shared {
+    config: kube::Config,
+    client: tokio::sync::Mutex<kube::Client>,
+    kinds: discovery::Cache,
+}
+
+impl fmt::Debug for Cluster {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Cluster({})", self.shared.config.cluster_url.host().unwrap_or_default())
+    }
+}
+
+/// Who writes, and how.
+#[derive(Clone, Copy, Debug)]
+pub struct Apply<'a> {
+    /// The field manager.
+    pub manager: &'a str,
+    /// Take fields from other managers rather than fail. Only for server-side apply.
+    pub force: bool,
+    /// Have the server check the request and store nothing.
+    pub dry_run: bool,
+}
+
+impl<'a> Apply<'a> {
+    /// A real write that takes nothing by force.
+    pub const fn by(manager: &'a str) -> Self {
+        Self { manager, force: false, dry_run: false }
+    }
+
+    /// Takes fields from other managers.
+    pub const fn forced(self) -> Self {
+        Self { force: true, ..self }
+    }
+
+    /// Stores nothing.
+    pub const fn dry(self) -> Self {
+        Self { dry_run: true, ..self }
+    }
+
+    fn query(&self) -> Vec<(&'static str, &'a str)> {
+        let mut query = vec![("fieldManager", self.manager), ("fieldValidation", "Strict")];
+        query.extend(self.dry_run.then_some(("dryRun", "All")));
+        query
+    }
+}
+
+/// Which objects of a kind to list or watch. The default is all of them.
+#[derive(Clone, Debug, Default)]
+pub struct Selector {
+    /// Only in this namespace.
+    pub namespace: Option<String>,
+    /// A label selector.
+    pub labels: Option<String>,
+    /// Only the one of this name.
+    pub name: Option<String>,
+}
+
+impl Selector {
+    fn fields(&self) -> Option<String> {
+        let escaped = |name: &String| name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+        self.name.as_ref().map(|name| format!("metadata.name={}", escaped(name)))
+    }
+}
+
+/// What must hold for a deletion to go ahead.
+#[derive(Clone, Copy, Debug)]
+pub enum Precondition<'a> {
+    /// Nothing.
+    None,
+    /// It is still the object that was read, and not a later one of the same name.
+    SameObject(&'a Object),
+    /// It has not changed at all since it was read.
+    Unchanged(&'a Object),
+}
+
+impl Cluster {
+    pub(crate) async fn open(config: kube::Config, request_timeout: Duration) -> Result<Self, kube::Error> {
+        let client = request::build_client(config.clone()).await?.into();
+        let shared = Arc::new(Shared { config, client, kinds: discovery::Cache::default() });
+        Ok(Self { shared, deadline: Deadline::default(), retries: false, request_timeout })
+    }
+
+    /// A handle that retries and waits until the deadline.
+    pub fn within(&self, deadline: Deadline) -> Self {
+        Self { deadline, retries: true, ..self.clone() }
+    }
+
+    /// A handle with the same deadline that tries each request once.
+    pub fn once(&self) -> Self {
+        Self { retries: false, ..self.clone() }
+    }
+
+    /// A handle with another time limit for each request.
+    pub fn with_request_timeout(&self, request_timeout: Duration) -> Self {
+        Self { request_timeout, ..self.clone() }
+    }
+
+    /// When this handle gives up.
+    pub fn deadline(&self) -> &Deadline {
+        &self.deadline
+    }
+
+    /// Reads an object. There is none if its kind is not served.
+    pub async fn get(&self, target: &ObjectRef) -> Result<Option<Object>, Error> {
+        let read = async { self.send(self.request("read", Method::GET, target, "", &[]).await?).await };
+        found(read.await)
+    }
+
+    /// Lists objects.
+    pub async fn list(&self, kind: &Kind, selector: &Selector) -> Result<Vec<Object>, Error> {
+        self.list_as(kind, selector, "application/json").await
+    }
+
+    /// Lists objects with nothing but their metadata.
+    pub async fn list_metadata(&self, kind: &Kind, selector: &Selector) -> Result<Vec<Object>, Error> {
+        let accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+        self.list_as(kind, selector, accept).await
+    }
+
+    /// Applies an object server-side, and returns what was stored.
+    pub async fn apply(&self, object: &Object, how: Apply<'_>) -> Result<Object, Error> {
+        self.apply_to("", object, how).await
+    }
+
+    /// Applies an object's status server-side.
+    pub async fn apply_status(&self, object: &Object, how: Apply<'_>) -> Result<Object, Error> {
+        self.apply_to("/status", object, how).await
+    }
+
+    /// Creates an object that must not exist.
+    pub async fn create(&self, object: &Object, how: Apply<'_>) -> Result<Object, Error> {
+        let kind = self.kind(object.api_version(), object.kind()).await?;
+        let uri = with_query(&collection(&kind, object.namespace().or(Some("default"))), &how.query());
+        let request = Request::new(format!("create {object}"), Method::POST, uri);
+        self.write(request, object.json(), object).await
+    }
+
+    /// Sends a JSON merge patch to an object, or to a subresource such as `/status`.
+    pub async fn merge(
+        &self,
+        target: &ObjectRef,
+        subresource: &str,
+        patch: &Value,
+        how: Apply<'_>,
+    ) -> Result<Object, Error> {
+        let request = self.request("patch", Method::PATCH, target, subresource, &how.query()).await?;
+        let mut about = Object::new(target);
+        for field in ["data", "stringData"] {
+            about.json_mut()[field] = patch[field].clone();
+        }
+        self.write(Request { content_type: "application/merge-patch+json", ..request }, patch, &about).await
+    }
+
+    /// Turns `old` into `new`, `managedFields` included, unless it has changed since it was read.
+    ///
+    /// This is a PUT that needs only the right to patch.
+    pub async fn swap(&self, old: &Object, new: &Object, how: Apply<'_>) -> Result<Object, Error> {
+        // No operation here can fail, so a stale resource version always gets a clear 409.
+        let mut operations = Vec::new();
+        let fields =
+            |object: &'_ Object| object.json().as_object().into_iter().flat_map(|it| it.keys().cloned()).collect();
+        let (mut names, added): (std::collections::BTreeSet<String>, _) = (fields(old), fields(new));
+        names.extend(added);
+        for name in names.iter().filter(|name| *name == "metadata" || old.json().get(name) != new.json().get(name)) {
+            let path = format!("/{}", name.replace('~', "~0").replace('/', "~1"));
+            operations.push(json!({ "op": "add", "path": path, "value": new.json().get(name).unwrap_or(&json!({})) }));
+            operations.extend(new.json().get(name).is_none().then(|| json!({ "op": "remove", "path": path })));
+        }
+        operations.push(json!({ "op": "add", "path": "/metadata/resourceVersion", "value": old.resource_version() }));
+        let operations = Value::from(operations);
+        let request = self.request("patch", Method::PATCH, &old.reference(), "", &how.query()).await?;
+        let written = self.write(Request { content_type: "application/json-patch+json", ..request }, &operations, new);
+        written.await.map_err(|error| Error { cause: error.cause.tidy(Some(old)), ..error })
+    }
+
+    /// Starts to delete an object and its dependents. Returns whether it may still be there.
+    pub async fn delete(&self, target: &ObjectRef, precondition: Precondition<'_>) -> Result<bool, Error> {
+        let preconditions = match precondition {
+            Precondition::None => json!({}),
+            Precondition::SameObject(read) => json!({ "uid": read.uid() }),
+            Precondition::Unchanged(read) => json!({ "uid": read.uid(), "resourceVersion": read.resource_version() }),
+        };
+        let body = json!({ "propagationPolicy": "Background", "preconditions": preconditions }).to_string().into();
+        let deleted = async {
+            self.send::<Value>(Request { body, ..self.request("delete", Method::DELETE, target, "", &[]).await? }).await
+        };
+        match found(deleted.await) {
+            Err(error) if error.is_stale() && matches!(precondition, Precondition::SameObject(_)) => Ok(false),
+            // The server answers with a Status once the object is gone, and else with the object.
+            answer => Ok(answer?.is_some_and(|answer| answer["kind"] != "Status")),
+        }
+    }
+
+    /// Sends JSON to a path that has no call here, such as a ServiceAccount's `token`, and returns the answer.
+    pub async fn call(&self, method: Method, uri: &str, body: Option<&Value>) -> Result<Vec<u8>, Error> {
+        let request = Request::new(format!("{method} {uri}"), method, uri.to_owned());
+        let body = body.map(|body| body.to_string().into()).unwrap_or_default();
+        self.send_raw(&Request { body, accept: "application/json, */*", ..request }).await
+    }
+
+    /// Reads the OpenAPI document of an API version.
+    pub async fn openapi<T: DeserializeOwned>(&self, api_version: &str) -> Result<Option<T>, Error> {
+        let uri = format!("/openapi/v3{}", discovery::root(api_version));
+        found(self.send(Request::new(format!("read the schema of {api_version}"), Method::GET, uri)).await)
+    }
+
+    /// Waits before another try, or gives up with the last error.
+    pub(crate) async fn pause(&self, backoff: &mut Backoff, last: Error) -> Result<(), Error> {
+        self.deadline.run(tokio::time::sleep(backoff.next())).await.map_err(|expired| last.after(expired))
+    }
+
+    async fn apply_to(&self, subresource: &str, object: &Object, how: Apply<'_>) -> Result<Object, Error> {
+        let mut query = how.query();
+        query.extend(how.force.then_some(("force", "true")));
+        let request = self.request("apply", Method::PATCH, &object.reference(), subresource, &query).await?;
+        self.write(Request { content_type: "application/apply-patch+yaml", ..request }, object.json(), object).await
+    }
+
+    async fn write(&self, request: Request<'_>, body: &Value, about: &Object) -> Result<Object, Error> {
+        let body = serde_json::to_vec(body).unwrap_or_default();
+        let written = self.send(Request { body, about: Some(about), ..request }).await;
+        if written.as_ref().is_err_and(Error::is_not_found) {
+            self.forget_kinds(about.api_version()).await;
+        }
+        written
+    }
+
+    async fn request(
+        &self,
+        verb: &str,
+        method: Method,
+        target: &ObjectRef,
+        subresource: &str,
+        query: &[(&str, &str)],
+    ) -> Result<Request<'static>, Error> {
+        let action = format!("{verb} {target}");
+        // Without a name, the request would reach the whole collection.
+        if ["", ".", ".."].contains(&target.name.as_str()) {
+            return Err(Error::new(action, Cause::Unusable("that is not a name".to_owned())));
+        }
+        let kind = self.kind(&target.api_version, &target.kind).await;
+        let kind = kind.map_err(|error| Error { action: action.clone(), ..error })?;
+        let collection = collection(&kind, target.namespace.as_deref().or(Some("default")));
+        Ok(Request::new(
+            action,
+            method,
+            with_query(&format!("{collection}/{}{subresource}", escape(&target.name)), query),
+        ))
+    }
+
+    async fn list_as(&self, kind: &Kind, selector: &Selector, accept: &'static str) -> Result<Vec<Object>, Error> {
+        #[derive(Deserialize)]
+        struct Page {
+            metadata: k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta,
+            items: Option<Vec<Value>>,
+        }
+        let (mut objects, mut next, fields) = (Vec::new(), None, selector.fields());
+        loop {
+            let given = [("labelSelector", &selector.labels), ("fieldSelector", &fields), ("continue", &next)];
+            let mut query = vec![("limit", PAGE_SIZE)];
+            query.extend(given.into_iter().filter_map(|(name, value)| Some((name, value.as_deref()?))));
+            let uri = with_query(&collection(kind, selector.namespace.as_deref()), &query);
+            let request = Request { accept, ..Request::new(format!("list {}", kind.plural), Method::GET, uri) };
+            let Some(page): Option<Page> = found(self.send(request).await)? else { return Ok(objects) };
+            objects.extend(page.items.into_iter().flatten().filter_map(|item| typed(item, kind)));
+            next = page.metadata.continue_.filter(|token| !token.is_empty());
+            if next.is_none() {
+                return Ok(objects);
+            }
+        }
+    }
+}
+
+/// Runs the futures, a bounded number at a time, and returns their results in order.
+pub async fn concurrently<F: Future>(futures: Vec<F>) -> Vec<F::Output> {
+    // Unordered, so that one slow future does not hold up the start of the others.
+    let mut numbered = Vec::with_capacity(futures.len());
+    for (position, future) in futures.into_iter().enumerate() {
+        numbered.push(async move { (position, future.await) });
+    }
+    let mut results: Vec<_> = futures::stream::iter(numbered).buffer_unordered(CONCURRENCY).collect().await;
+    results.sort_by_key(|(position, _)| *position);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// The items of a list of a built-in kind come without their type.
+fn typed(mut item: Value, kind: &Kind) -> Option<Object> {
+    let fields = item.as_object_mut()?;
+    fields.insert("apiVersion".to_owned(), kind.api_version.clone().into());
+    fields.insert("kind".to_owned(), kind.name.clone().into());
+    item.try_into().ok()
+}
+
+fn found<T>(answer: Result<T, Error>) -> Result<Option<T>, Error> {
+    match answer {
+        Err(error) if error.is_not_found() => Ok(None),
+        answer => answer.map(Some),
+    }
+}
+
+fn collection(kind: &Kind, namespace: Option<&str>) -> String {
+    let root = discovery::root(&kind.api_version);
+    match namespace.filter(|_| kind.namespaced) {
+        Some(namespace) => format!("{root}/namespaces/{}/{}", escape(namespace), kind.plural),
+        None => format!("{root}/{}", kind.plural),
+    }
+}
+
+fn escape(segment: &str) -> String {
+    url::form_urlencoded::byte_serialize(segment.as_bytes()).collect::<String>().replace('+', "%20")
+}
+
+fn with_query(path: &str, query: &[(&str, &str)]) -> String {
+    let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();
+    if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") }
+}

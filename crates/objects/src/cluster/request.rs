@@ -1,0 +1,105 @@
+//! Sends requests, each with a time limit, and retries what may heal.
+
+use std::time::Duration;
+
+use http::{Method, header};
+use kube::{Client, Config, client::Body, core::Status};
+use kubesync_api::duration::GoDuration;
+use serde::de::DeserializeOwned;
+
+use super::{Cause, Cluster, Error};
+use crate::{Object, deadline::Backoff};
+
+const USER_AGENT: &str = concat!("kubesync/", env!("CARGO_PKG_VERSION"));
+
+pub(super) struct Request<'a> {
+    /// For errors.
+    pub action: String,
+    pub method: Method,
+    pub uri: String,
+    pub accept: &'static str,
+    pub content_type: &'static str,
+    pub body: Vec<u8>,
+    /// The object whose Secret values the answer must not repeat.
+    pub about: Option<&'a Object>,
+}
+
+impl Request<'_> {
+    pub fn new(action: String, method: Method, uri: String) -> Self {
+        let json = "application/json";
+        Self { action, method, uri, accept: json, content_type: json, body: Vec::new(), about: None }
+    }
+}
+
+/// Building a client runs the credential plugin, which blocks.
+pub(super) async fn build_client(config: Config) -> Result<Client, kube::Error> {
+    let built = tokio::task::spawn_blocking(|| Client::try_from(config)).await;
+    built.map_err(|error| kube::Error::Service(error.into()))?
+}
+
+impl Cluster {
+    /// The client, made anew if a credential plugin's certificate has expired. Tokens refresh by themselves.
+    pub(super) async fn client(&self) -> Result<Client, kube::Error> {
+        let mut client = self.shared.client.lock().await;
+        if client.valid_until().is_some_and(|end| end <= k8s_openapi::jiff::Timestamp::now()) {
+            *client = build_client(self.shared.config.clone()).await?;
+        }
+        Ok(client.clone())
+    }
+
+    pub(super) async fn send<T: DeserializeOwned>(&self, request: Request<'_>) -> Result<T, Error> {
+        let body = self.send_raw(&request).await?;
+        // The parser's message may quote the answer, so only the place is given.
+        let unreadable = |error: serde_json::Error| format!("the answer cannot be read at byte {}", error.column());
+        serde_json::from_slice(&body).map_err(|error| Error::new(request.action, Cause::Unusable(unreadable(error))))
+    }
+
+    pub(super) async fn send_raw(&self, request: &Request<'_>) -> Result<Vec<u8>, Error> {
+        let failed = |cause: Cause| Error::new(&request.action, cause.tidy(request.about));
+        let mut last = failed(Cause::Unreachable("the server has not answered".to_owned()));
+        let mut backoff = Backoff::default();
+        loop {
+            last = match self.deadline.run(self.send_once(request)).await {
+                Ok(Ok(body)) => return Ok(body),
+                Ok(Err(cause)) => failed(cause),
+                Err(expired) => return Err(last.after(expired)),
+            };
+            if !self.retries || !last.is_transient() {
+                return Err(last);
+            }
+            tracing::debug!("retrying: {last}");
+            let asked = last.status().and_then(|status| status.details.as_ref()).map(|it| it.retry_after_seconds);
+            let pause = backoff.next().max(Duration::from_secs(asked.unwrap_or(0).into()));
+            if let Err(expired) = self.deadline.run(tokio::time::sleep(pause)).await {
+                return Err(last.after(expired));
+            }
+        }
+    }
+
+    async fn send_once(&self, request: &Request<'_>) -> Result<Vec<u8>, Cause> {
+        tracing::debug!("{} {}", request.method, request.uri);
+        let http = http::Request::builder()
+            .method(&request.method)
+            .uri(&request.uri)
+            .header(header::ACCEPT, request.accept)
+            .header(header::CONTENT_TYPE, request.content_type)
+            .header(header::USER_AGENT, USER_AGENT)
+            .body(Body::from(request.body.clone()))
+            .map_err(kube::Error::HttpError)?;
+        let exchange = async {
+            let (head, body) = self.client().await?.send(http).await?.into_parts();
+            Ok::<_, kube::Error>((head.status, body.collect_bytes().await?))
+        };
+        let limit = self.request_timeout;
+        let timed_out =
+            |_| Cause::Unreachable(format!("no answer within the request timeout of {}", GoDuration::from(limit)));
+        let (code, body) = tokio::time::timeout(limit, exchange).await.map_err(timed_out)??;
+        if code.is_success() {
+            return Ok(body.into());
+        }
+        // A proxy or a load balancer answers with a page of its own.
+        let status = serde_json::from_slice::<Status>(&body).ok().filter(|status| !status.message.is_empty());
+        let status = status.unwrap_or_else(|| Status::failure(&format!("the server answered {code}"), ""));
+        Err(Cause::Refused(status.with_code(code.as_u16()).boxed()))
+    }
+}

@@ -1,0 +1,170 @@
+//! Watches, and the waits built on them.
+
+use std::pin::pin;
+
+use futures::{Stream, StreamExt as _, stream};
+use kube::{
+    Api,
+    api::{ApiResource, DynamicObject},
+    runtime::watcher::{self, Event, watcher},
+};
+
+use super::{Cause, Cluster, Error, Kind, Selector, typed};
+use crate::{Object, ObjectRef, deadline::Backoff};
+
+/// What a watch reports.
+#[derive(Clone, Debug)]
+pub enum Change {
+    /// All the objects there are. It comes first; if it comes again, changes before it may have been missed.
+    Listed(Vec<Object>),
+    /// An object was made or changed.
+    Applied(Object),
+    /// An object is gone; this was its last state.
+    Deleted(Object),
+    /// The watch broke. It resumes by itself, after a pause.
+    Broken(Error),
+}
+
+impl Cluster {
+    /// Watches objects for as long as the stream is polled, whatever the deadline.
+    pub fn watch(&self, kind: &Kind, selector: &Selector) -> impl Stream<Item = Change> + Send + use<> {
+        let (cluster, kind, selector) = (self.clone(), kind.clone(), selector.clone());
+        let action = format!("watch {}", kind.plural);
+        let events = stream::once({
+            let (kind, action) = (kind.clone(), action.clone());
+            async move {
+                let mut backoff = Backoff::default();
+                loop {
+                    match cluster.client().await {
+                        Ok(client) => return raw_watch(client, &kind, &selector),
+                        Err(error) => tracing::warn!("cannot {action}: {}", super::describe(&error)),
+                    }
+                    tokio::time::sleep(backoff.next()).await;
+                }
+            }
+        });
+        let state = (events.flatten().boxed(), Backoff::default(), None);
+        stream::unfold(state, move |(mut events, mut backoff, pause)| {
+            let (kind, action) = (kind.clone(), action.clone());
+            async move {
+                if let Some(pause) = pause {
+                    tokio::time::sleep(pause).await;
+                }
+                let convert = |object: DynamicObject| typed(serde_json::to_value(object).ok()?, &kind);
+                let mut listed = Vec::new();
+                loop {
+                    let change = match events.next().await? {
+                        Ok(Event::Init) => None,
+                        Ok(Event::InitApply(object)) => {
+                            listed.extend(convert(object));
+                            None
+                        }
+                        Ok(Event::InitDone) => Some(Change::Listed(std::mem::take(&mut listed))),
+                        Ok(Event::Apply(object)) => convert(object).map(Change::Applied),
+                        Ok(Event::Delete(object)) => convert(object).map(Change::Deleted),
+                        Err(error) => {
+                            let pause = Some(backoff.next());
+                            return Some((Change::Broken(Error::new(action, error.into())), (events, backoff, pause)));
+                        }
+                    };
+                    if let Some(change) = change {
+                        return Some((change, (events, Backoff::default(), None)));
+                    }
+                }
+            }
+        })
+    }
+
+    /// Waits until `check` accepts the object, or its absence. What `check` last said is the cause at the deadline.
+    ///
+    /// The kind need not be served yet. Without the right to watch, it reads the object at growing intervals.
+    pub async fn wait<T>(
+        &self,
+        target: &ObjectRef,
+        mut check: impl FnMut(Option<&Object>) -> Result<T, String> + Send,
+    ) -> Result<T, Error> {
+        let mut last = Cause::Unreachable("the server has not answered".to_owned());
+        let waiting = async {
+            let mut judge =
+                |object: Option<&Object>, last: &mut Cause| check(object).map_err(|why| *last = Cause::NotYet(why));
+            let mut backoff = Backoff::default();
+            loop {
+                match self.once().get(target).await {
+                    Ok(object) => {
+                        if let Ok(done) = judge(object.as_ref(), &mut last) {
+                            return Ok(done);
+                        }
+                    }
+                    Err(error) if error.expired.is_some() => {}
+                    Err(error) if error.is_transient() => last = error.cause,
+                    Err(error) => return Err(error),
+                }
+                match self.once().kind(&target.api_version, &target.kind).await {
+                    Ok(kind) => {
+                        let namespace = Some(target.namespace.clone().unwrap_or_else(|| "default".to_owned()));
+                        let selector = Selector { namespace, name: Some(target.name.clone()), labels: None };
+                        let mut changes = pin!(self.watch(&kind, &selector));
+                        loop {
+                            let object = match changes.next().await {
+                                Some(Change::Listed(objects)) => objects.into_iter().next(),
+                                Some(Change::Applied(object)) => Some(object),
+                                Some(Change::Deleted(_)) => None,
+                                Some(Change::Broken(_)) | None => break,
+                            };
+                            if let Ok(done) = judge(object.as_ref(), &mut last) {
+                                return Ok(done);
+                            }
+                        }
+                        self.forget_kinds(&target.api_version).await;
+                    }
+                    Err(error) if error.expired.is_some() => {}
+                    Err(error) => last = error.cause,
+                }
+                tokio::time::sleep(backoff.next()).await;
+            }
+        };
+        let outcome = self.deadline.run(waiting).await;
+        outcome.unwrap_or_else(|expired| Err(Error::new(format!("finish waiting for {target}"), last).after(expired)))
+    }
+
+    /// Waits until the object is gone, or another has its name. At the deadline, the error names what holds it up.
+    pub async fn await_gone(&self, object: &Object) -> Result<(), Error> {
+        let gone = |live: Option<&Object>| match live.filter(|live| live.uid() == object.uid()) {
+            Some(live) => Err(crate::readiness::why_still_there(live)),
+            None => Ok(()),
+        };
+        self.wait(&object.reference(), gone).await
+    }
+}
+
+fn raw_watch(
+    client: kube::Client,
+    kind: &Kind,
+    selector: &Selector,
+) -> impl Stream<Item = watcher::Result<Event<DynamicObject>>> + use<> {
+    let (group, version) = kind.api_version.split_once('/').unwrap_or(("", &kind.api_version));
+    let resource = ApiResource {
+        group: group.to_owned(),
+        version: version.to_owned(),
+        api_version: kind.api_version.clone(),
+        kind: kind.name.clone(),
+        plural: kind.plural.clone(),
+    };
+    let api = match selector.namespace.as_deref().filter(|_| kind.namespaced) {
+        Some(namespace) => Api::namespaced_with(client, &super::escape(namespace), &resource),
+        None => Api::all_with(client, &resource),
+    };
+    let (label_selector, field_selector) = (selector.labels.clone(), selector.fields());
+    watcher(api, watcher::Config { label_selector, field_selector, ..watcher::Config::default() })
+}
+
+impl From<watcher::Error> for Cause {
+    fn from(error: watcher::Error) -> Self {
+        use watcher::Error::{InitialListFailed, NoResourceVersion, WatchError, WatchFailed, WatchStartFailed};
+        match error {
+            InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => error.into(),
+            WatchError(status) => Self::Refused(status),
+            NoResourceVersion => Self::Unusable(error.to_string()),
+        }
+    }
+}

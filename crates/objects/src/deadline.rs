@@ -1,0 +1,72 @@
+//! When to stop waiting and retrying.
+
+use std::time::Duration;
+
+use kubesync_api::duration::GoDuration;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+/// A time limit, which an interrupt can cut short.
+#[derive(Clone, Debug, Default)]
+pub struct Deadline {
+    limit: Option<(Instant, Duration)>,
+    interrupt: CancellationToken,
+}
+
+/// Why a [`Deadline`] ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Expired {
+    /// The time ran out.
+    #[error("gave up after {}", GoDuration::from(*.0))]
+    TimedOut(Duration),
+    /// The user asked to stop.
+    #[error("interrupted")]
+    Interrupted,
+}
+
+impl Deadline {
+    /// Ends once `limit` has passed. The default deadline never does.
+    pub fn after(limit: Duration) -> Self {
+        Self { limit: Instant::now().checked_add(limit).map(|at| (at, limit)), ..Self::default() }
+    }
+
+    /// Also ends when the token is cancelled.
+    pub fn or_when(self, interrupt: CancellationToken) -> Self {
+        Self { interrupt, ..self }
+    }
+
+    /// The earlier of this deadline and `limit` from now.
+    pub fn at_most(&self, limit: Duration) -> Self {
+        let limit = self.limit.into_iter().chain(Self::after(limit).limit).min();
+        Self { limit, interrupt: self.interrupt.clone() }
+    }
+
+    /// Runs the future, and drops it if the deadline ends first.
+    pub async fn run<T>(&self, future: impl Future<Output = T>) -> Result<T, Expired> {
+        let timed_out = async {
+            let Some((at, limit)) = self.limit else { return std::future::pending().await };
+            tokio::time::sleep_until(at).await;
+            Expired::TimedOut(limit)
+        };
+        tokio::select! {
+            biased;
+            () = self.interrupt.cancelled() => Err(Expired::Interrupted),
+            value = future => Ok(value),
+            expired = timed_out => Err(expired),
+        }
+    }
+}
+
+/// Growing pauses between tries, for what cannot be watched.
+#[derive(Debug, Default)]
+pub(crate) struct Backoff {
+    tries: u32,
+}
+
+impl Backoff {
+    /// From 10 ms to 2 s, jittered so that parallel callers drift apart.
+    pub(crate) fn next(&mut self) -> Duration {
+        self.tries = (self.tries + 1).min(12);
+        Duration::from_millis(10).mul_f64(1.5_f64.powf(f64::from(self.tries) + fastrand::f64()))
+    }
+}
