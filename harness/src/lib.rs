@@ -1,1 +1,7 @@
 //! Runs sync scenarios against real Kubernetes clusters.
+//!
+//! [`cli`] has one module per command. Playing a scenario gives an [`outcome`].
+
+pub mod cli;
+pub mod outcome;
+mod table;

@@ -1,1 +1,38 @@
-//! Acceptance tests that drive the real binaries.
+//! What the acceptance tests share.
+//!
+//! The tests drive the built programs, so run `cargo build` first; `scripts/test` does.
+
+#![allow(
+    clippy::unwrap_used,
+    clippy::panic,
+    clippy::missing_panics_doc,
+    reason = "a helper that fails should fail its test"
+)]
+
+mod sandbox;
+
+use std::path::PathBuf;
+
+pub use sandbox::Sandbox;
+
+/// The built `kubesync` program.
+pub fn kubesync_program() -> PathBuf {
+    built("kubesync")
+}
+
+/// The built `terraform-provider-kubesync` program.
+pub fn provider_program() -> PathBuf {
+    built("terraform-provider-kubesync")
+}
+
+/// A path inside this repository.
+pub fn in_repository(path: &str) -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
+}
+
+/// Test programs are in `deps/`, one level below the workspace's programs.
+fn built(name: &str) -> PathBuf {
+    let program = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join(name);
+    assert!(program.exists(), "{} is not built; run `cargo build` or scripts/test", program.display());
+    program
+}

@@ -35,6 +35,12 @@ pub fn write_private(path: &Path, content: impl AsRef<[u8]>) -> Result<(), Error
     replace(path, content.as_ref(), 0o600)
 }
 
+/// Like [`write`], for a file that can be run. Its folder is made if need be.
+pub fn write_program(path: &Path, content: &[u8]) -> Result<(), Error> {
+    path.parent().map_or(Ok(()), create_dir)?;
+    replace(path, content, 0o755)
+}
+
 fn replace(path: &Path, content: &[u8], mode: u32) -> Result<(), Error> {
     let attempt = || {
         let folder = path.parent().unwrap_or(Path::new("."));

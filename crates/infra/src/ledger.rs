@@ -168,11 +168,11 @@ impl Ledger {
         Ok(names.filter_map(|name| self.find(&name).transpose()).collect())
     }
 
-    /// Removes the abandoned and the expired entries, and tells how each removal went.
-    pub fn sweep(&self) -> Result<Vec<Result<Listing, Error>>, Error> {
-        let wanted = |listing: &Listing| !listing.standing.is_garbage();
-        let garbage = self.list()?.into_iter().filter(|listing| !listing.as_ref().is_ok_and(wanted));
-        Ok(garbage.map(|listing| listing.and_then(|listing| listing.remove().map(|()| listing))).collect())
+    /// Like [`list`](Self::list), with only the abandoned and the expired entries.
+    pub fn garbage(&self) -> Result<Vec<Result<Listing, Error>>, Error> {
+        let mut listings = self.list()?;
+        listings.retain(|listing| !listing.as_ref().is_ok_and(|listing| !listing.standing.is_garbage()));
+        Ok(listings)
     }
 }
 

@@ -177,6 +177,7 @@ fn controller_args() -> Vec<String> {
         "--service-account-private-key-file=tokens.key".into(),
         "--leader-elect=false".into(),
         "--secure-port=0".into(),
+        "--feature-gates=WatchListClient=false".into(),
         // The default of 20 requests a second would make the deletion of a namespace take many seconds.
         "--kube-api-qps=500".into(),
         "--kube-api-burst=1000".into(),

@@ -54,7 +54,7 @@ fn a_kept_entry_outlives_its_owner_until_it_is_removed(root: TempDir) {
 }
 
 #[rstest]
-fn sweep_removes_only_recorded_entries_that_nobody_wants(root: TempDir) {
+fn only_recorded_entries_that_nobody_wants_are_garbage(root: TempDir) {
     let _live = claim(&root, "live").unwrap();
     for (name, expires) in [("kept", None), ("later", Some(Timestamp::MAX)), ("expired", Some(Timestamp::MIN))] {
         let entry = claim(&root, name).unwrap();
@@ -63,10 +63,9 @@ fn sweep_removes_only_recorded_entries_that_nobody_wants(root: TempDir) {
     }
     fs::create_dir(root.path().join("stranger")).unwrap();
 
-    let swept = Ledger::at(root.path()).unwrap().sweep().unwrap();
-    let swept: Vec<_> = swept.into_iter().map(|listing| listing.unwrap().record.name.to_string()).collect();
-    assert_eq!(swept, ["expired"]);
-    assert_eq!(files::list(root.path()).unwrap().len(), 4);
+    let garbage = Ledger::at(root.path()).unwrap().garbage().unwrap();
+    let garbage: Vec<_> = garbage.into_iter().map(|listing| listing.unwrap().record.name.to_string()).collect();
+    assert_eq!(garbage, ["expired"]);
 }
 
 #[rstest]
@@ -85,13 +84,12 @@ fn an_old_handle_spares_a_new_entry_of_the_same_name(root: TempDir) {
 }
 
 #[rstest]
-fn an_entry_of_another_version_is_reported_and_left_alone(root: TempDir) {
+fn an_entry_of_another_version_is_an_error_and_not_garbage(root: TempDir) {
     let folder = root.path().join("future");
     fs::create_dir(&folder).unwrap();
     fs::write(folder.join(RECORD), r#"{"version": 2}"#).unwrap();
-    let swept = Ledger::at(root.path()).unwrap().sweep().unwrap();
-    assert!(matches!(swept[..], [Err(Error::Version { found: 2, .. })]));
-    assert!(folder.exists());
+    let garbage = Ledger::at(root.path()).unwrap().garbage().unwrap();
+    assert!(matches!(garbage[..], [Err(Error::Version { found: 2, .. })]));
 }
 
 #[rstest]

@@ -31,6 +31,8 @@ pub enum Error {
     NoRelease(Tool),
     #[error("{tool} is not among what was installed in {}", folder.display())]
     NotInPackage { tool: Tool, folder: PathBuf },
+    #[error("{0} is neither beside this program nor on PATH")]
+    NoCompanion(&'static str),
     #[error(transparent)]
     File(#[from] files::Error),
 }
@@ -134,6 +136,13 @@ impl Tools {
     fn release_home(&self, tool: Tool) -> PathBuf {
         self.cache.join(format!("{tool}-{}", tool.version()))
     }
+}
+
+/// Another of kubesync's own programs: the one beside this program, else the one on `PATH`.
+pub fn companion(name: &'static str) -> Result<PathBuf, Error> {
+    let beside = env::current_exe().ok().and_then(|program| Some(program.parent()?.to_owned()));
+    let path = env::var_os("PATH").unwrap_or_default();
+    find_in(beside.into_iter().chain(env::split_paths(&path)), name).ok_or(Error::NoCompanion(name))
 }
 
 fn find_in(folders: impl Iterator<Item = PathBuf>, name: &str) -> Option<PathBuf> {

@@ -1,0 +1,24 @@
+//! `kubesync tools`.
+
+use kubesync_infra::tools::{Tool, Tools};
+
+use super::{Exit, PROGRESS, say};
+
+/// Print the paths of the programs that kubesync uses, installing those that are missing
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  \"$(kubesync tools kubectl)\" get namespaces")]
+pub struct Args {
+    /// etcd, kube-apiserver, kube-controller-manager, kubectl, kind, kustomize, terraform or tofu
+    #[arg(required = true, value_name = "NAME")]
+    tools: Vec<Tool>,
+}
+
+impl Args {
+    pub async fn run(self) -> anyhow::Result<Exit> {
+        let tools = Tools::from_env()?.with_progress(PROGRESS.clone());
+        for tool in self.tools {
+            say(tools.require(tool).await?.display());
+        }
+        Ok(Exit::Passed)
+    }
+}

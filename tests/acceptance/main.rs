@@ -1,0 +1,5 @@
+//! Acceptance tests. They are one program, so that they can share clusters.
+
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a helper that fails should fail its test")]
+
+mod infra;
