@@ -4,4 +4,6 @@
 
 pub mod cli;
 pub mod outcome;
+mod signals;
 mod table;
+pub mod testbed;

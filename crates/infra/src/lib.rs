@@ -14,8 +14,10 @@
 
 pub mod cluster;
 pub mod command;
+pub mod crds;
 pub mod daemon;
 pub mod download;
+pub mod engine;
 pub mod files;
 pub mod git;
 mod http;

@@ -132,6 +132,11 @@ impl Connection {
         opened.map_err(|error| ConnectError::Client(describe(&error)))
     }
 
+    /// The server's address and how to trust it, as in a kubeconfig, without the credentials.
+    pub fn server(&self) -> Result<kube::config::Cluster, ConnectError> {
+        self.flattened()?.clusters.pop().and_then(|named| named.cluster).ok_or(ConnectError::NoCluster)
+    }
+
     async fn config(&self) -> Result<Config, ConnectError> {
         let sources = [self.kubeconfig.is_some(), !self.config_paths.is_empty(), self.in_cluster];
         let mut config = match sources.into_iter().filter(|given| *given).count() {

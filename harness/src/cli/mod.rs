@@ -2,7 +2,9 @@
 
 mod install_provider;
 mod ledger;
+mod testbed;
 mod tools;
+mod up;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -34,6 +36,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Up(up::Args),
     Down(ledger::Down),
     Ls(ledger::Ls),
     Sweep(ledger::Sweep),
@@ -88,6 +91,7 @@ impl Cli {
 impl Command {
     async fn run(self) -> anyhow::Result<Exit> {
         match self {
+            Self::Up(args) => args.run().await,
             Self::Down(args) => args.run(),
             Self::Ls(_) => ledger::Ls::run(),
             Self::Sweep(args) => args.run(),

@@ -4,6 +4,7 @@ use std::io;
 use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 
+use kubesync_objects::{Connection, yaml};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -58,10 +59,10 @@ pub struct Config {
 }
 
 impl std::str::FromStr for Config {
-    type Err = serde_saphyr::Error;
+    type Err = yaml::Error;
 
-    fn from_str(yaml: &str) -> Result<Self, Self::Err> {
-        serde_saphyr::from_str(yaml)
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Ok(yaml::read(text)?.pop().unwrap_or_default())
     }
 }
 
@@ -154,8 +155,7 @@ pub(super) async fn export_logs(folder: &Path, destination: &Path) -> Result<(),
 /// Whether `folder` records a cluster whose API server's port is closed, as it is once the container has stopped.
 pub(crate) fn has_stopped(folder: &Path) -> bool {
     let refuses = || {
-        let config = kube::config::Kubeconfig::read_from(folder.join(KUBECONFIG)).ok()?;
-        let server = config.clusters.into_iter().next()?.cluster?.server?;
+        let server = Connection::from_file(folder.join(KUBECONFIG)).server().ok()?.server?;
         let error = TcpStream::connect(server.strip_prefix("https://")?).err()?;
         Some(error.kind() == io::ErrorKind::ConnectionRefused)
     };

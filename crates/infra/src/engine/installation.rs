@@ -1,0 +1,90 @@
+//! Creates an engine's objects, and remembers which of them are ours to delete.
+
+use std::path::Path;
+
+use kubesync_api::sync::{self, SyncKind};
+use kubesync_objects::apply::{self, Outcome, apply_all, prune_all};
+use kubesync_objects::order::Order;
+use kubesync_objects::{Apply, Cluster, Object, ObjectId, Selector, concurrently};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::Error;
+use crate::files;
+use crate::ledger::Entry;
+
+const RECORD: &str = "installed.json";
+/// The annotation that holds the id of the entry that made an object.
+const MADE_BY: &str = "kubesync.io/made-by";
+
+/// Written before the objects are, so an installation that fails half-way can be undone too.
+#[derive(Serialize, Deserialize)]
+struct Record {
+    entry: String,
+    objects: Vec<Object>,
+}
+
+/// Creates those of the objects that the cluster lacks, and waits until the kinds that they define are served.
+pub(super) async fn install(entry: &Entry, cluster: &Cluster, mut objects: Vec<Object>) -> Result<(), Error> {
+    let id = &entry.record().id;
+    let names = objects.iter().map(|object| Object::new(&object.reference())).collect();
+    files::write(&entry.folder().join(RECORD), json!(Record { entry: id.clone(), objects: names }).to_string())?;
+
+    for object in &mut objects {
+        object.set_annotation(MADE_BY, id);
+    }
+    let create = async |object: &Object| match cluster.get(&object.reference()).await? {
+        Some(existing) => Ok(existing),
+        None => cluster.create(object, Apply::by("kubesync")).await,
+    };
+    first_failure(apply_all(cluster, &objects, &Order::of(&objects)?, |at| create(&objects[at]), |_, _| ()).await)?;
+    for crd in &objects {
+        let Some((group, kind)) = crd.defined_kind() else { continue };
+        let versions = crd.json()["spec"]["versions"].as_array().into_iter().flatten();
+        let served: Vec<_> = versions.filter(|it| it["served"] == true).filter_map(|it| it["name"].as_str()).collect();
+        for version in served {
+            cluster.await_kind(&format!("{group}/{version}"), kind).await?;
+        }
+    }
+    Ok(())
+}
+
+/// Deletes what the installation in an entry's `folder` created, and nothing that was there before it.
+///
+/// While the cluster has a RootSync or a RepoSync, nothing is deleted: it would go with its CRD.
+pub async fn uninstall(folder: &Path, cluster: &Cluster) -> Result<(), Error> {
+    let path = folder.join(RECORD);
+    if !path.exists() {
+        return Ok(());
+    }
+    let record: Record = serde_json::from_str(&files::read(&path)?).map_err(|source| Error::Record { path, source })?;
+    let references: Vec<_> = record.objects.iter().map(Object::reference).collect();
+    let live = concurrently(references.iter().map(|reference| cluster.get(reference)).collect()).await;
+    let mut ours: Vec<_> = live.into_iter().filter_map(Result::transpose).collect::<Result<_, _>>()?;
+    ours.retain(|object| object.annotation(MADE_BY) == Some(&record.entry));
+    let users = if ours.is_empty() { Vec::new() } else { syncs(cluster).await? };
+    if !users.is_empty() {
+        return Err(Error::StillUsed(users));
+    }
+    first_failure(prune_all(cluster, &ours, true, |at| apply::delete(cluster, &ours[at])).await)
+}
+
+/// The cluster's RootSyncs and RepoSyncs.
+pub async fn syncs(cluster: &Cluster) -> Result<Vec<ObjectId>, Error> {
+    let mut found = Vec::new();
+    for kind in SyncKind::ALL {
+        match cluster.kind(sync::API_VERSION, kind.as_str()).await {
+            Ok(kind) => found.extend(cluster.list(&kind, &Selector::default()).await?.iter().map(Object::id)),
+            Err(error) if error.is_unknown_kind() => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(found)
+}
+
+fn first_failure(outcomes: Vec<Outcome<(), kubesync_objects::Error>>) -> Result<(), Error> {
+    outcomes.into_iter().try_for_each(|outcome| match outcome {
+        Outcome::Failed(error) => Err(error.into()),
+        Outcome::Done(()) | Outcome::Skipped(_) => Ok(()),
+    })
+}

@@ -1,0 +1,131 @@
+//! The options that choose a cluster and an engine.
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+
+use anyhow::{Context, bail, ensure};
+use clap::ValueEnum;
+use kubesync_infra::cluster::{Backend, kind};
+use kubesync_infra::engine::config_sync::Manifest;
+use kubesync_infra::files;
+use kubesync_infra::tools::Tools;
+
+use super::{PROGRESS, usage};
+use crate::testbed::{ClusterPlan, EnginePlan, Plan};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Cluster and engine")]
+pub struct TestbedArgs {
+    /// The cluster to use
+    #[arg(long, value_enum, default_value_t = ClusterArg::Local)]
+    cluster: ClusterArg,
+    /// The engine to use [default: builtin, except on an existing cluster]
+    #[arg(long, value_enum, required_if_eq("cluster", "existing"))]
+    engine: Option<EngineArg>,
+    /// The kubeconfig of an existing cluster. KUBECONFIG and ~/.kube/config are never assumed
+    #[arg(long, value_name = "FILE", required_if_eq("cluster", "existing"))]
+    kubeconfig: Option<PathBuf>,
+    /// The context to use instead of that file's current one
+    #[arg(long, value_name = "NAME", requires = "kubeconfig")]
+    context: Option<String>,
+    /// The manifest of the Config Sync release to install
+    #[arg(long, value_name = "FILE_OR_URL", required_if_eq("engine", "config-sync"))]
+    config_sync_manifest: Option<String>,
+    /// This machine's address as pods see it, for the git server [default: the one that leads to the nodes]
+    #[arg(long, value_name = "IP")]
+    git_address: Option<IpAddr>,
+    #[command(flatten)]
+    kind: KindArgs,
+}
+
+#[derive(clap::Args, Default, PartialEq, Eq)]
+struct KindArgs {
+    /// kind's node image [default: the variable `KUBESYNC_KIND_IMAGE`, else kind's own]
+    #[arg(long = "kind-image", value_name = "IMAGE")]
+    image: Option<String>,
+    /// Worker nodes to add to the kind cluster
+    #[arg(long = "kind-workers", value_name = "N", default_value_t = 0)]
+    workers: u8,
+    /// More configuration for kind
+    #[arg(long = "kind-config", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// A local image to copy onto kind's nodes; may be repeated
+    #[arg(long = "kind-load", value_name = "IMAGE")]
+    load: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum ClusterArg {
+    /// etcd, kube-apiserver and kube-controller-manager as child processes; no pods
+    Local,
+    /// A kind cluster
+    Kind,
+    /// The one that --kubeconfig names
+    Existing,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum EngineArg {
+    /// kubesync's own, on this machine
+    Builtin,
+    /// The real one, from --config-sync-manifest
+    ConfigSync,
+    /// Whatever already runs in the cluster
+    Installed,
+}
+
+impl TestbedArgs {
+    /// Checks the options against each other, and reads the files that they name.
+    pub async fn plan(&self) -> anyhow::Result<Plan> {
+        let tools = Tools::from_env()?.with_progress(PROGRESS.clone());
+        let cluster = self.cluster().map_err(usage)?;
+        let engine = match (self.engine.unwrap_or(EngineArg::Builtin), &self.config_sync_manifest) {
+            (EngineArg::ConfigSync, Some(source)) => EnginePlan::ConfigSync(match Manifest::load(source).await {
+                Err(error @ kubesync_infra::engine::Error::Download(_)) => return Err(error.into()),
+                loaded => loaded.map_err(usage)?,
+            }),
+            (EngineArg::Installed, _) => EnginePlan::Installed,
+            _ => EnginePlan::Builtin,
+        };
+        Ok(Plan { cluster, engine, git_address: self.git_address, tools })
+    }
+
+    fn cluster(&self) -> anyhow::Result<ClusterPlan> {
+        let (cluster, engine) = (self.cluster, self.engine.unwrap_or(EngineArg::Builtin));
+        ensure!(
+            cluster == ClusterArg::Kind || self.kind == KindArgs::default(),
+            "the --kind-* options need --cluster kind"
+        );
+        ensure!(
+            engine == EngineArg::ConfigSync || self.config_sync_manifest.is_none(),
+            "--config-sync-manifest needs --engine config-sync"
+        );
+        Ok(match (cluster, engine, &self.kubeconfig) {
+            (ClusterArg::Existing, _, Some(kubeconfig)) => {
+                let kubeconfig = kubeconfig.canonicalize().map_err(files::cannot("read", kubeconfig))?;
+                ClusterPlan::Existing { kubeconfig, context: self.context.clone() }
+            }
+            (ClusterArg::Existing, _, None) | (_, _, Some(_)) => {
+                bail!("--kubeconfig and --cluster existing go together")
+            }
+            (_, EngineArg::Installed, None) => {
+                bail!("--engine installed needs --cluster existing: a new cluster has no engine")
+            }
+            (ClusterArg::Local, EngineArg::ConfigSync, None) => {
+                bail!("--engine config-sync needs pods, which the local cluster does not run; use --cluster kind")
+            }
+            (ClusterArg::Local, ..) => ClusterPlan::New(Backend::Local),
+            (ClusterArg::Kind, ..) => ClusterPlan::New(Backend::Kind(self.kind.options()?)),
+        })
+    }
+}
+
+impl KindArgs {
+    fn options(&self) -> anyhow::Result<kind::Options> {
+        let config = match &self.config {
+            Some(path) => files::read(path)?.parse().with_context(|| format!("cannot read {}", path.display()))?,
+            None => kind::Config::default(),
+        };
+        Ok(kind::Options { image: self.image.clone(), workers: self.workers, config, load_images: self.load.clone() })
+    }
+}
