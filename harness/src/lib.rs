@@ -4,6 +4,7 @@
 
 pub mod cli;
 pub mod outcome;
+pub mod report;
 mod signals;
 mod table;
 pub mod testbed;

@@ -1,7 +1,9 @@
 //! The command line. Each command is an `Args` struct with a `run` method.
 
+mod doctor;
 mod install_provider;
 mod ledger;
+mod report;
 mod testbed;
 mod tools;
 mod up;
@@ -40,6 +42,8 @@ enum Command {
     Down(ledger::Down),
     Ls(ledger::Ls),
     Sweep(ledger::Sweep),
+    Report(report::Args),
+    Doctor(doctor::Args),
     InstallProvider(install_provider::Args),
     Tools(tools::Args),
     /// Print a completion script for a shell
@@ -95,6 +99,8 @@ impl Command {
             Self::Down(args) => args.run(),
             Self::Ls(_) => ledger::Ls::run(),
             Self::Sweep(args) => args.run(),
+            Self::Report(args) => args.run(),
+            Self::Doctor(_) => doctor::Args::run().await,
             Self::InstallProvider(args) => args.run(),
             Self::Tools(args) => args.run().await,
             Self::Completions { shell } => {

@@ -1,0 +1,57 @@
+//! Annotations and the step summary of GitHub Actions.
+
+use maud::html;
+
+use super::{Grade, Run, seconds};
+
+/// GitHub drops a summary of over 1 MiB.
+const EVIDENCE_BUDGET: usize = 512 << 10;
+
+/// One workflow command for each subject that failed or flaked.
+pub fn annotations(run: &Run) -> Vec<String> {
+    let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
+    let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
+    let annotations = run.subjects().into_iter().filter_map(|subject| {
+        let failure = subject.attempts.iter().find_map(|case| case.outcome.verdict.failure())?;
+        let level = if subject.grade == Grade::Flaky { "warning" } else { "error" };
+        let place = failure.place.as_ref().map(|place| format!("file={},line={},", property(&place.file), place.line));
+        let title = property(&format!("{} {}", subject.name, subject.grade.as_str()));
+        Some(format!("::{level} {}title={title}::{}", place.unwrap_or_default(), data(&failure.to_string())))
+    });
+    annotations.collect()
+}
+
+/// The verdict, the evidence and a table, as one line of HTML: Markdown is not interpreted inside such a line.
+pub fn summary(run: &Run) -> String {
+    let subjects = run.subjects();
+    let mut spent = 0;
+    let failures = subjects.iter().filter_map(|subject| {
+        let failure = subject.attempts.iter().find_map(|case| case.outcome.verdict.failure())?;
+        let title = html! { (subject.name) " " (subject.grade.as_str()) ": " (failure.message) };
+        Some(one_line(&html! { details { summary { (title) } pre { (failure) } } }.into_string()))
+    });
+    let failures: String = failures
+        .take_while(|details| {
+            spent += details.len();
+            spent < EVIDENCE_BUDGET
+        })
+        .collect();
+    let summary = html! {
+        h3 { "kubesync on " (run.context()) ". " (run.headline()) }
+        @if let Some(reason) = &run.incomplete { p { "Incomplete: " (reason) } }
+        (maud::PreEscaped(failures))
+        details {
+            summary { "All cases" }
+            table {
+                @for subject in &subjects {
+                    tr { td { (subject.grade.as_str()) } td { (subject.name) } td { (seconds(subject.duration())) } }
+                }
+            }
+        }
+    };
+    format!("\n{}\n\n", one_line(&summary.into_string()))
+}
+
+fn one_line(html: &str) -> String {
+    html.replace('\n', "&#10;").replace('\r', "&#13;")
+}
