@@ -95,8 +95,8 @@ fn one_workers_good_set_up_does_not_make_up_for_anothers_bad_one() {
 fn shards_are_disjoint_complete_and_the_same_in_every_release() {
     let holders = |name: &str| (1..=3).filter(|&index| Shard { index, count: 3 }.holds(name)).collect::<Vec<_>>();
     assert!((0..200).all(|number| holders(&number.to_string()).len() == 1));
-    // SHA-256 of "abc" starts ba7816bf, which leaves 1 when divided by 3.
-    assert_eq!(holders("abc"), [2]);
+    // SHA-256 of "abc" starts ba7816bf, which is a multiple of 3.
+    assert_eq!(holders("abc"), [1]);
 }
 
 #[rstest]
