@@ -1,0 +1,195 @@
+//! What a provider's author implements.
+
+use std::{collections::BTreeMap, future::ready, sync::Arc};
+
+use serde::{Serialize, de::DeserializeOwned};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    Block, Diagnostic, Schema, Step,
+    lifecycle::{AnyDataSource, AnyResource, Erased},
+};
+
+/// A result whose error is for the user.
+pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;
+
+/// A configured provider.
+pub trait Provider: Sized + Send + Sync + 'static {
+    /// The provider block.
+    type Config: Block;
+
+    /// During a plan, parts of the configuration may be unknown. That must not fail.
+    fn configure(config: Self::Config) -> Result<Self>;
+
+    /// Its resources and data sources.
+    fn catalog() -> Catalog<Self>;
+}
+
+/// A managed resource. The struct holds its configuration and its state.
+pub trait Resource: Block + Send + Sync + 'static {
+    /// The provider that it belongs to.
+    type Provider: Provider;
+
+    /// The type's name, with the provider's prefix.
+    const NAME: &str;
+    /// The version of its state. Raise it when a change needs [`Resource::upgrade`].
+    const VERSION: i64 = 1;
+
+    /// Checks a configuration, in which anything may be unknown. Defaults are filled in.
+    fn validate(&self) -> Vec<Diagnostic> {
+        Vec::new()
+    }
+
+    /// Sets the computed attributes of a proposed state. They start as unknown for a create, else as in `prior`.
+    ///
+    /// A known value must not depend on anything that can change before the apply, when this runs again.
+    fn plan(
+        &mut self,
+        _prior: Option<&Self>,
+        _call: &mut Call<Self::Provider>,
+    ) -> impl Future<Output = Result<()>> + Send {
+        ready(Ok(()))
+    }
+
+    /// Warns of, or refuses, a destroy.
+    fn plan_destroy(&self, _call: &mut Call<Self::Provider>) -> impl Future<Output = Result<()>> + Send {
+        ready(Ok(()))
+    }
+
+    /// Makes the planned resource, and fills in what is unknown. After an error there is no state, so no taint.
+    fn create(&mut self, call: &mut Call<Self::Provider>) -> impl Future<Output = Result<()>> + Send;
+
+    /// Refreshes the state, or returns none if the resource is gone.
+    fn read(self, call: &mut Call<Self::Provider>) -> impl Future<Output = Result<Option<Self>>> + Send;
+
+    /// Changes the resource, and fills in what is unknown. After an error the state is `prior`, with the private
+    /// state as the call left it.
+    fn update(&mut self, prior: &Self, call: &mut Call<Self::Provider>) -> impl Future<Output = Result<()>> + Send;
+
+    /// Removes the resource.
+    fn delete(&self, call: &mut Call<Self::Provider>) -> impl Future<Output = Result<()>> + Send;
+
+    /// A first state for an import, which [`Resource::read`] then completes. Defaults are filled in afterwards.
+    fn import(_id: &str, _call: &mut Call<Self::Provider>) -> Result<Self> {
+        Err(Diagnostic::error("Import is not supported", format!("{} cannot be imported.", Self::NAME)))
+    }
+
+    /// A state made from that of another type of resource, for a `moved` block. The provider may be unconfigured.
+    fn move_from(source: &str, _state: serde_json::Value, _call: &mut Call<Self::Provider>) -> Result<Self> {
+        Err(Diagnostic::error("This move is not supported", format!("{source} cannot be moved to {}.", Self::NAME)))
+    }
+
+    /// Rewrites the state of an older version. Attributes that were only added or removed need no help.
+    fn upgrade(_version: i64, state: serde_json::Value) -> Result<serde_json::Value> {
+        Ok(state)
+    }
+}
+
+/// A data source. The struct holds its arguments and its results.
+pub trait DataSource: Block + Send + Sync + 'static {
+    /// The provider that it belongs to.
+    type Provider: Provider;
+
+    /// The type's name, with the provider's prefix.
+    const NAME: &str;
+
+    /// Fills in the results.
+    fn read(&mut self, call: &mut Call<Self::Provider>) -> impl Future<Output = Result<()>> + Send;
+}
+
+/// What surrounds one call to a resource.
+pub struct Call<P> {
+    pub(crate) provider: Option<Arc<P>>,
+    pub(crate) stop: CancellationToken,
+    pub(crate) private: Vec<u8>,
+    pub(crate) diagnostics: Vec<Diagnostic>,
+    pub(crate) replace: Vec<Step>,
+    pub(crate) changed: bool,
+}
+
+impl<P> Call<P> {
+    pub(crate) fn new(provider: Option<Arc<P>>, stop: CancellationToken, private: Vec<u8>) -> Self {
+        Self { provider, stop, private, diagnostics: Vec::new(), replace: Vec::new(), changed: false }
+    }
+
+    /// The configured provider.
+    pub fn provider(&self) -> Result<Arc<P>> {
+        self.provider.clone().ok_or_else(|| Diagnostic::bug("the provider was used before it was configured"))
+    }
+
+    /// Cancelled when the user interrupts Terraform. The call should then end soon, and say what it left.
+    pub fn stop(&self) -> CancellationToken {
+        self.stop.clone()
+    }
+
+    /// In a plan: whether the configuration differs from the prior state, or there is none.
+    pub fn is_changed(&self) -> bool {
+        self.changed
+    }
+
+    /// In a plan: replaces the resource, provided that this attribute changes.
+    pub fn replace(&mut self, attribute: &str) {
+        self.replace.push(attribute.into());
+    }
+
+    /// Shows a warning.
+    pub fn warn(&mut self, summary: impl std::fmt::Display, detail: impl std::fmt::Display) {
+        self.report(Diagnostic::warning(summary, detail));
+    }
+
+    /// Shows a diagnostic.
+    pub fn report(&mut self, diagnostic: Diagnostic) {
+        self.diagnostics.push(diagnostic);
+    }
+
+    /// The private state: stored with the resource, hidden from plans, and not secret.
+    pub fn private<T: DeserializeOwned + Default>(&self) -> Result<T> {
+        if self.private.is_empty() {
+            return Ok(T::default());
+        }
+        serde_json::from_slice(&self.private)
+            .map_err(|error| Diagnostic::bug(format!("the private state is unreadable: {error}")))
+    }
+
+    /// Replaces the private state. What a plan sets does not reach the apply.
+    pub fn set_private<T: Serialize>(&mut self, private: &T) -> Result<()> {
+        self.private = serde_json::to_vec(private).map_err(Diagnostic::bug)?;
+        Ok(())
+    }
+}
+
+/// A provider's resources and data sources.
+pub struct Catalog<P> {
+    pub(crate) resources: BTreeMap<&'static str, Arc<dyn AnyResource<P>>>,
+    pub(crate) data_sources: BTreeMap<&'static str, Arc<dyn AnyDataSource<P>>>,
+}
+
+impl<P> Default for Catalog<P> {
+    fn default() -> Self {
+        Self { resources: BTreeMap::new(), data_sources: BTreeMap::new() }
+    }
+}
+
+impl<P: Provider> Catalog<P> {
+    /// Adds a resource.
+    pub fn resource<R: Resource<Provider = P>>(mut self) -> Self {
+        self.resources.insert(R::NAME, Arc::new(Erased::<R>::new()));
+        self
+    }
+
+    /// Adds a data source.
+    pub fn data_source<D: DataSource<Provider = P>>(mut self) -> Self {
+        self.data_sources.insert(D::NAME, Arc::new(Erased::<D>::new()));
+        self
+    }
+
+    /// The schemas of the resources.
+    pub fn resource_schemas(&self) -> impl Iterator<Item = (&'static str, &Schema)> {
+        self.resources.iter().map(|(name, resource)| (*name, resource.schema()))
+    }
+
+    /// The schemas of the data sources.
+    pub fn data_source_schemas(&self) -> impl Iterator<Item = (&'static str, &Schema)> {
+        self.data_sources.iter().map(|(name, source)| (*name, source.schema()))
+    }
+}
