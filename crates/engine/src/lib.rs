@@ -1,1 +1,97 @@
-//! The built-in sync engine, a reconciler for Config Sync's API.
+//! The built-in sync engine: a reconciler for Config Sync's API that runs outside the cluster. It is made for tests.
+//!
+//! ```text
+//! manager ── one supervisor per sync ── reconciler ── source: fetch → render → read → plan
+//!            validates, grants access,       │
+//!            copies Secrets, finalizes       └─ applier: inventory → apply → prune, then the remediator's watches
+//! ```
+//!
+//! The manager keeps the books (statuses, inventories) under the identity that the engine was started with. The
+//! objects of a source are read and written only as that sync's own ServiceAccount.
+
+mod manager;
+mod marks;
+mod metrics;
+mod problem;
+mod reconciler;
+mod source;
+mod status;
+
+use std::{path::PathBuf, sync::Arc};
+
+use futures::future::BoxFuture;
+use kubesync_api::{crd, keys::BUILTIN_ENGINE_LABEL};
+use kubesync_objects::{Cluster, ConnectError, Connection, Deadline, ObjectRef};
+
+pub use crate::metrics::Metrics;
+
+/// Finds `kustomize`. It is asked only once a source needs rendering, so it may install the program.
+pub type FindKustomize = Box<dyn Fn() -> BoxFuture<'static, Result<PathBuf, String>> + Send + Sync>;
+
+/// What the engine needs to start.
+pub struct Options {
+    /// The cluster, as an identity that may do anything there.
+    pub connection: Connection,
+    /// An existing folder for the checkouts.
+    pub work_dir: PathBuf,
+    /// See [`FindKustomize`].
+    pub kustomize: FindKustomize,
+}
+
+/// Why the engine does not start.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The connection's settings cannot be used.
+    #[error("cannot connect to the cluster")]
+    Connect(#[from] ConnectError),
+    /// The cluster did not answer.
+    #[error(transparent)]
+    Cluster(#[from] kubesync_objects::Error),
+    /// The cluster was not prepared for the built-in engine.
+    #[error(
+        "the CRD {0} is missing, or lacks the label {BUILTIN_ENGINE_LABEL}: \
+         the built-in engine serves only clusters where kubesync installed Config Sync's CRDs"
+    )]
+    NotOurs(String),
+}
+
+/// An engine that is ready to [`run`](Self::run).
+pub struct Engine {
+    shared: Arc<Shared>,
+    watches: manager::Watches,
+}
+
+/// What all parts of the engine use.
+struct Shared {
+    options: Options,
+    /// The manager's handle. It retries what may heal, without limit.
+    cluster: Cluster,
+    metrics: Metrics,
+}
+
+impl Engine {
+    /// Connects, and makes sure that no other engine is meant to serve this cluster.
+    pub async fn connect(options: Options) -> Result<Self, Error> {
+        let cluster = options.connection.open().await?;
+        for definition in crd::config_sync() {
+            let name = definition["metadata"]["name"].as_str().unwrap_or_default();
+            let target = ObjectRef::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", None, name);
+            if cluster.get(&target).await?.is_none_or(|live| live.label(BUILTIN_ENGINE_LABEL).is_none()) {
+                return Err(Error::NotOurs(name.to_owned()));
+            }
+        }
+        let watches = manager::watches(&cluster).await?;
+        let shared = Shared { options, cluster: cluster.within(Deadline::default()), metrics: Metrics::default() };
+        Ok(Self { shared: Arc::new(shared), watches })
+    }
+
+    /// Its metrics, to be served.
+    pub fn metrics(&self) -> Metrics {
+        self.shared.metrics.clone()
+    }
+
+    /// Serves every RootSync and RepoSync until the future is dropped.
+    pub async fn run(self) {
+        manager::run(self.shared, self.watches).await;
+    }
+}

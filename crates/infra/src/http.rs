@@ -14,7 +14,7 @@ use tokio_util::either::Either;
 use tokio_util::task::AbortOnDropHandle;
 
 /// Answers requests, over TLS if `tls` is given, until the handle is dropped.
-pub(crate) fn serve<F>(
+pub fn serve<F>(
     listener: TcpListener,
     tls: Option<TlsAcceptor>,
     answer: impl Fn(Request<Incoming>) -> F + Clone + Send + Sync + 'static,
@@ -43,7 +43,7 @@ where
 }
 
 /// A response with a status and a line of text.
-pub(crate) fn plain(status: http::StatusCode, text: impl Into<Bytes>) -> Response<Bytes> {
+pub fn plain(status: http::StatusCode, text: impl Into<Bytes>) -> Response<Bytes> {
     let mut response = Response::new(text.into());
     *response.status_mut() = status;
     response

@@ -20,7 +20,7 @@ pub mod download;
 pub mod engine;
 pub mod files;
 pub mod git;
-mod http;
+pub mod http;
 mod kubeconfig;
 pub mod ledger;
 mod name;

@@ -1,6 +1,7 @@
 //! The command line. Each command is an `Args` struct with a `run` method.
 
 mod doctor;
+mod engine;
 mod install_provider;
 mod ledger;
 mod report;
@@ -46,6 +47,8 @@ enum Command {
     Doctor(doctor::Args),
     InstallProvider(install_provider::Args),
     Tools(tools::Args),
+    #[command(hide = true)]
+    Engine(engine::Args),
     /// Print a completion script for a shell
     Completions {
         shell: clap_complete::Shell,
@@ -102,6 +105,7 @@ impl Command {
             Self::Report(args) => args.run(),
             Self::Doctor(_) => doctor::Args::run().await,
             Self::InstallProvider(args) => args.run(),
+            Self::Engine(args) => args.run().await,
             Self::Tools(args) => args.run().await,
             Self::Completions { shell } => {
                 let mut script = Vec::new();

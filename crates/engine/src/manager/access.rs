@@ -1,0 +1,113 @@
+//! What the manager makes for a sync: a ServiceAccount, its bindings, and copies of a RepoSync's Secrets.
+
+use kubesync_api::{
+    keys::SYSTEM_NAMESPACE,
+    sync::{RoleKind, RoleRef, SyncId, SyncKind, SyncObject},
+};
+use kubesync_objects::{Apply, Cluster, ConnectError, Connection, Object, ObjectRef, Selector, apply::delete};
+use serde_json::{Value, json};
+
+use super::FIELD_MANAGER;
+use crate::{Shared, marks};
+
+const RBAC: &str = "rbac.authorization.k8s.io/v1";
+const ACCOUNT_KINDS: [(&str, &str); 3] =
+    [(RBAC, "RoleBinding"), (RBAC, "ClusterRoleBinding"), ("v1", "ServiceAccount")];
+const SECRET_KINDS: [(&str, &str); 1] = [("v1", "Secret")];
+const MANAGED_BY: (&str, &str) = ("configsync.gke.io/managed-by", "reconciler-manager");
+/// A token is never renewed, so it must outlast any engine.
+const TOKEN_SECONDS: u64 = 365 * 24 * 60 * 60;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Cluster(#[from] kubesync_objects::Error),
+    #[error("cannot connect as the reconciler's ServiceAccount: {0}")]
+    Connect(#[from] ConnectError),
+    #[error("the server issued no token for the ServiceAccount {0}")]
+    NoToken(String),
+}
+
+/// Makes the sync's ServiceAccount and bindings, and connects as it. A RepoSync gets only what its users bind.
+pub async fn open_account(shared: &Shared, sync: &SyncObject) -> Result<Cluster, Error> {
+    let (id, name) = (sync.id(), sync.id().reconciler());
+    let mut objects = vec![owned(&id, &ObjectRef::new("v1", "ServiceAccount", Some(SYSTEM_NAMESPACE), &name))];
+    if sync.kind == SyncKind::RootSync {
+        let admin = [RoleRef { kind: RoleKind::ClusterRole, name: "cluster-admin".to_owned(), namespace: None }];
+        let chosen = sync.spec.overrides.as_ref().map(|overrides| &*overrides.role_refs).filter(|it| !it.is_empty());
+        objects.extend(chosen.unwrap_or(&admin).iter().map(|role| binding(&id, role)));
+    }
+    converge(&shared.cluster, &id, &ACCOUNT_KINDS, &objects).await?;
+
+    let uri = format!("/api/v1/namespaces/{SYSTEM_NAMESPACE}/serviceaccounts/{name}/token");
+    let request = json!({ "spec": { "expirationSeconds": TOKEN_SECONDS } });
+    let answer = shared.cluster.call(http::Method::POST, &uri, Some(&request)).await?;
+    let answer: Value = serde_json::from_slice(&answer).unwrap_or_default();
+    let token = answer["status"]["token"].as_str().ok_or(Error::NoToken(name))?.to_owned();
+    Ok(Connection { token: Some(token), ..shared.options.connection.clone() }.open().await?)
+}
+
+/// Keeps a copy of each of these Secrets of a RepoSync in the system namespace, and of no others.
+pub async fn copy_secrets(cluster: &Cluster, sync: &SyncId, secrets: &[Object]) -> Result<(), Error> {
+    let copy = |secret: &Object| {
+        let name = format!("{}-{}", sync.reconciler(), secret.name());
+        let mut copy = owned(sync, &ObjectRef::new("v1", "Secret", Some(SYSTEM_NAMESPACE), &name));
+        for field in ["data", "type"] {
+            copy.json_mut()[field] = secret.json()[field].clone();
+        }
+        copy
+    };
+    converge(cluster, sync, &SECRET_KINDS, &secrets.iter().map(copy).collect::<Vec<_>>()).await
+}
+
+/// Deletes all that was made for the sync.
+pub async fn remove_all(cluster: &Cluster, sync: &SyncId) -> Result<(), Error> {
+    converge(cluster, sync, &[&SECRET_KINDS[..], &ACCOUNT_KINDS].concat(), &[]).await
+}
+
+/// Applies `wanted`, and deletes the sync's other objects of those kinds.
+async fn converge(cluster: &Cluster, sync: &SyncId, kinds: &[(&str, &str)], wanted: &[Object]) -> Result<(), Error> {
+    let how = Apply::by(FIELD_MANAGER).forced();
+    for object in wanted {
+        let stored = cluster.apply(object, how).await?;
+        // An apply leaves the keys that someone added to a copy.
+        if stored.json()["data"] != object.json()["data"] {
+            let mut exact = stored.clone();
+            exact.json_mut()["data"] = object.json()["data"].clone();
+            cluster.swap(&stored, &exact, how).await?;
+        }
+    }
+    let labels = labels(sync).map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",");
+    let selector = Selector { labels: Some(labels), ..Selector::default() };
+    for (api_version, kind) in kinds {
+        for live in cluster.list_metadata(&cluster.kind(api_version, kind).await?, &selector).await? {
+            if !wanted.iter().any(|object| object.id() == live.id()) {
+                delete(cluster, &live).await?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn labels(sync: &SyncId) -> impl Iterator<Item = (&str, &str)> {
+    marks::of_sync(sync).into_iter().chain([MANAGED_BY])
+}
+
+fn owned(sync: &SyncId, target: &ObjectRef) -> Object {
+    let mut object = Object::new(target);
+    labels(sync).for_each(|(key, value)| object.set_label(key, value));
+    object
+}
+
+fn binding(sync: &SyncId, role: &RoleRef) -> Object {
+    let role_kind = if role.kind == RoleKind::Role { "Role" } else { "ClusterRole" };
+    let namespace = role.namespace.as_deref().filter(|namespace| !namespace.is_empty());
+    let kind = if namespace.is_some() { "RoleBinding" } else { "ClusterRoleBinding" };
+    // A binding's role cannot change, so the role is part of its name.
+    let name = format!("configsync.gke.io:{}:{}:{}", sync.reconciler(), role_kind.to_lowercase(), role.name);
+    let mut binding = owned(sync, &ObjectRef::new(RBAC, kind, namespace, &name));
+    let json = binding.json_mut();
+    json["roleRef"] = json!({ "apiGroup": "rbac.authorization.k8s.io", "kind": role_kind, "name": role.name });
+    json["subjects"] = json!([{ "kind": "ServiceAccount", "namespace": SYSTEM_NAMESPACE, "name": sync.reconciler() }]);
+    binding
+}

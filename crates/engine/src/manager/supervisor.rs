@@ -1,0 +1,241 @@
+//! Sees one sync through its life: admits it, keeps a reconciler running for its current spec, and finalizes it.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use kubesync_api::{
+    keys,
+    sync::{Condition, Git, SyncError, SyncKind, SyncObject},
+};
+use kubesync_objects::{Apply, Object, ObjectRef};
+use serde_json::{Value, json};
+use tokio::sync::{Notify, watch};
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument as _;
+
+use super::{FIELD_MANAGER, access, admit};
+use crate::{
+    Shared,
+    metrics::{self, Recorder, Timer},
+    problem::Code,
+    reconciler::{Applier, Reconciler},
+    source::git::Credentials,
+    status::{Status, condition, set_condition, summary},
+};
+
+const FINALIZERS: [&str; 2] = ["configsync.gke.io/reconciler-manager", "configsync.gke.io/reconciler"];
+const FINALIZER_FAILURE: &str = "ReconcilerFinalizerFailure";
+const FIRST_RETRY: Duration = Duration::from_millis(20);
+const LONGEST_RETRY: Duration = Duration::from_secs(5);
+
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    /// Only a change to the sync or to a Secret can mend this one.
+    #[error("{0}")]
+    Invalid(String),
+    #[error(transparent)]
+    Cluster(#[from] kubesync_objects::Error),
+    #[error(transparent)]
+    Access(#[from] access::Error),
+    #[error("cannot make a folder for the checkout: {0}")]
+    Checkout(std::io::Error),
+    #[error("cannot finalize: {0}")]
+    Finalize(SyncError),
+}
+
+pub struct Supervisor {
+    shared: Arc<Shared>,
+    metrics: Arc<Recorder>,
+    target: ObjectRef,
+    uid: String,
+    status: Status,
+    credentials: watch::Sender<Credentials>,
+    /// The reconciler, and the generation that it serves.
+    running: Option<(i64, AbortOnDropHandle<()>)>,
+}
+
+impl Supervisor {
+    pub fn new(shared: &Arc<Shared>, metrics: &Arc<Recorder>, sync: &Object) -> Self {
+        Self {
+            shared: Arc::clone(shared),
+            metrics: Arc::clone(metrics),
+            target: sync.reference(),
+            uid: sync.uid().to_owned(),
+            status: Status::of(&shared.cluster, sync),
+            credentials: watch::Sender::default(),
+            running: None,
+        }
+    }
+
+    /// Acts whenever it is woken, and retries what failed, until the future is dropped.
+    pub async fn run(mut self, wake: Arc<Notify>) {
+        let mut pause = FIRST_RETRY;
+        loop {
+            let start = Instant::now();
+            let outcome = self.reconcile(&wake).await;
+            self.metrics.time(Timer::Reconcile, &[metrics::status(outcome.is_ok())], start);
+            match outcome {
+                Ok(()) | Err(Error::Invalid(_)) => {
+                    pause = FIRST_RETRY;
+                    wake.notified().await;
+                }
+                Err(error) => {
+                    if !matches!(&error, Error::Cluster(error) if error.is_stale()) {
+                        tracing::warn!("{error}");
+                    }
+                    tokio::time::timeout(pause, wake.notified()).await.ok();
+                    pause = (pause * 2).min(LONGEST_RETRY);
+                }
+            }
+        }
+    }
+
+    async fn reconcile(&mut self, wake: &Notify) -> Result<(), Error> {
+        let Some(live) = self.read().await? else { return Ok(()) };
+        if live.is_terminating() {
+            self.stop().await;
+            // A change of the deletion policy must get through to a deletion that hangs.
+            return tokio::select! {
+                finalized = self.finalize(&live) => finalized,
+                () = wake.notified() => {
+                    wake.notify_one();
+                    Ok(())
+                }
+            };
+        }
+        let served = self.serve(&live).await;
+        match &served {
+            Err(Error::Invalid(message)) => {
+                self.stall(&live, "Validation", &Code::InvalidSpec.error(message).error_message);
+            }
+            Err(error @ (Error::Access(_) | Error::Checkout(_))) => self.stall(&live, "Error", &error.to_string()),
+            _ => {}
+        }
+        served
+    }
+
+    async fn serve(&mut self, live: &Object) -> Result<(), Error> {
+        let parse = |object: &Object| object.parse::<SyncObject>().map_err(|error| Error::Invalid(error.to_string()));
+        let mut sync = parse(live)?;
+        let git = admit::source(&sync).map_err(Error::Invalid)?.clone();
+        let secrets = self.secrets(&git).await?;
+        let credentials = admit::credentials(&git, &secrets).map_err(Error::Invalid)?;
+        if !live.finalizers().any(|finalizer| finalizer == FINALIZERS[0]) {
+            sync = parse(&self.take_on(live, &sync).await?)?;
+        }
+        if sync.kind == SyncKind::RepoSync {
+            access::copy_secrets(&self.shared.cluster, &sync.id(), &secrets).await?;
+        }
+        self.credentials.send_if_modified(|current| std::mem::replace(current, credentials) != *current);
+
+        let generation = sync.metadata.generation;
+        let mut reconciler = None;
+        if self.running.as_ref().is_none_or(|(served, task)| *served != generation || task.is_finished()) {
+            self.stop().await;
+            let account = access::open_account(&self.shared, &sync).await?;
+            let new = Reconciler::new(&self.shared, &sync, &git, &account, self.status.clone());
+            reconciler = Some(new.map_err(Error::Checkout)?);
+        }
+        self.status.update(|status| {
+            (status.observed_generation, status.reconciler) = (generation, sync.id().reconciler());
+            if reconciler.is_some() {
+                set_condition(
+                    status,
+                    condition(Condition::RECONCILING, true, "Deployment", "the reconciler is starting"),
+                );
+            }
+            if status.condition(Condition::STALLED).is_some() {
+                set_condition(status, condition(Condition::STALLED, false, "", ""));
+            }
+        });
+        if let Some(reconciler) = reconciler {
+            tracing::info!("starting a reconciler for generation {generation}");
+            let task = tokio::spawn(reconciler.run(self.credentials.subscribe()).in_current_span());
+            self.running = Some((generation, AbortOnDropHandle::new(task)));
+        }
+        Ok(())
+    }
+
+    /// Adds the finalizers, and respells the spec in the same write.
+    async fn take_on(&self, live: &Object, sync: &SyncObject) -> Result<Object, Error> {
+        let patch = json!({
+            "metadata": {
+                "labels": { keys::APPLYSET_ID: sync.id().applyset() },
+                "annotations": { keys::APPLYSET_TOOLING: "configsync.gke.io/v1" },
+            },
+            "spec": admit::respelling(&live.json()["spec"]),
+        });
+        self.set_finalizers(live, &FINALIZERS, patch).await
+    }
+
+    async fn finalize(&self, live: &Object) -> Result<(), Error> {
+        if !live.finalizers().any(|finalizer| FINALIZERS.contains(&finalizer)) {
+            return Ok(());
+        }
+        let sync = leniently(live)?;
+        let finalizing =
+            condition(Condition::FINALIZING, true, "ResourcesDeleting", "Deleting managed resource objects");
+        self.status.update(|status| set_condition(status, finalizing));
+        let account = access::open_account(&self.shared, &sync).await?;
+        if let Err(error) = Applier::new(&self.shared, &sync, &account).finalize(sync.deletion_policy()).await {
+            let failure = condition(FINALIZER_FAILURE, true, "DestroyFailure", &error.to_string());
+            self.status.update(|status| set_condition(status, failure));
+            return Err(Error::Finalize(error));
+        }
+        access::remove_all(&self.shared.cluster, &sync.id()).await?;
+        tracing::info!("finalized");
+        if let Some(live) = self.read().await? {
+            self.set_finalizers(&live, &[], json!({})).await?;
+        }
+        Ok(())
+    }
+
+    /// Replaces the engine's own finalizers, unless the sync has changed since it was read.
+    async fn set_finalizers(&self, live: &Object, own: &[&str], mut patch: Value) -> Result<Object, Error> {
+        let others = live.finalizers().filter(|finalizer| !FINALIZERS.contains(finalizer));
+        patch["metadata"]["finalizers"] = others.chain(own.iter().copied()).collect();
+        patch["metadata"]["resourceVersion"] = live.resource_version().into();
+        Ok(self.shared.cluster.merge(&self.target, "", &patch, Apply::by(FIELD_MANAGER)).await?)
+    }
+
+    /// A reconciler that is already running goes on with the spec that it has.
+    fn stall(&self, live: &Object, reason: &str, message: &str) {
+        let Ok(sync) = leniently(live) else { return };
+        tracing::warn!("stalled: {message}");
+        let stalled =
+            Condition { error_summary: Some(summary(1)), ..condition(Condition::STALLED, true, reason, message) };
+        self.status.update(|status| {
+            (status.observed_generation, status.reconciler) = (sync.metadata.generation, sync.id().reconciler());
+            set_condition(status, stalled);
+        });
+    }
+
+    async fn stop(&mut self) {
+        if let Some((_, task)) = self.running.take() {
+            task.abort();
+            task.await.ok();
+        }
+    }
+
+    async fn read(&self) -> Result<Option<Object>, Error> {
+        Ok(self.shared.cluster.get(&self.target).await?.filter(|live| live.uid() == self.uid))
+    }
+
+    /// Those of the Secrets that the source names that exist.
+    async fn secrets(&self, git: &Git) -> Result<Vec<Object>, Error> {
+        let mut secrets = Vec::new();
+        for name in [git.access.secret(), git.access.ca_secret()].into_iter().flatten() {
+            let target = ObjectRef::new("v1", "Secret", self.target.namespace.as_deref(), name);
+            secrets.extend(self.shared.cluster.get(&target).await?);
+        }
+        Ok(secrets)
+    }
+}
+
+/// The sync, with an empty spec if its own cannot be read. Such a sync must still stall, and be deleted.
+fn leniently(live: &Object) -> Result<SyncObject, Error> {
+    let bare = || serde_json::from_value(json!({ "kind": live.kind(), "metadata": live.json()["metadata"] }));
+    live.parse().or_else(|_| bare()).map_err(|error| Error::Invalid(error.to_string()))
+}

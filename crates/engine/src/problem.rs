@@ -1,0 +1,87 @@
+//! The errors that a status reports, under Config Sync's codes.
+
+use std::fmt::Display;
+
+use kubesync_api::sync::{ErrorResource, Gvk, SyncError};
+use kubesync_objects::Object;
+
+use crate::marks;
+
+/// The number after `KNV`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Code {
+    BadManagedAnnotation = 1005,
+    ReservedAnnotation = 1010,
+    ReservedLabel = 1011,
+    UnknownKind = 1021,
+    Duplicate = 1029,
+    MissingName = 1031,
+    BadName = 1036,
+    IllegalField = 1045,
+    CrdRemovedFirst = 1047,
+    NamespaceOnClusterScoped = 1052,
+    OutOfScope = 1058,
+    ManagementConflict = 1060,
+    InvalidSpec = 1061,
+    MalformedCrd = 1065,
+    Rendering = 1068,
+    DeclaresItself = 1069,
+    Unreadable = 2001,
+    ApiServer = 2002,
+    Fetch = 2004,
+    Fight = 2005,
+    RemovesAllNamespaces = 2006,
+    ResourceConflict = 2008,
+    Apply = 2009,
+    RenderingInternal = 2015,
+    Unsupported = 9999,
+}
+
+impl Code {
+    /// An error about nothing in particular.
+    pub fn error(self, message: impl Display) -> SyncError {
+        let code = (self as u16).to_string();
+        SyncError { error_message: format!("KNV{code}: {message}"), code, error_resources: Vec::new() }
+    }
+
+    /// An error about a file.
+    pub fn in_file(self, path: &str, message: impl Display) -> SyncError {
+        let file = ErrorResource { source_path: path.to_owned(), ..ErrorResource::default() };
+        SyncError { error_resources: vec![file], ..self.error(message) }
+    }
+
+    /// An error about an object, and the file that it came from.
+    pub fn about(self, object: &Object, message: impl Display) -> SyncError {
+        SyncError { error_resources: vec![resource(object)], ..self.error(message) }
+    }
+
+    /// Whether the error has this code.
+    pub fn marks(self, error: &SyncError) -> bool {
+        error.code.parse() == Ok(self as u16)
+    }
+}
+
+/// Names an object and its file.
+pub fn resource(object: &Object) -> ErrorResource {
+    let version = object.api_version().rsplit('/').next().unwrap_or_default();
+    ErrorResource {
+        gvk: Gvk { group: object.group().to_owned(), version: version.to_owned(), kind: object.kind().to_owned() },
+        name: object.name().to_owned(),
+        namespace: object.namespace().unwrap_or_default().to_owned(),
+        source_path: object.annotation(marks::SOURCE_PATH).unwrap_or_default().to_owned(),
+    }
+}
+
+/// A write that failed. If the kind has vanished meanwhile, that is a conflict with whoever removed it.
+pub fn failed_write(object: &Object, error: &kubesync_objects::Error) -> SyncError {
+    let lacks_namespace = error.status().and_then(|it| it.details.as_ref()).is_some_and(|it| it.kind == "namespaces");
+    let code = if error.is_not_found() && !lacks_namespace { Code::ResourceConflict } else { Code::Apply };
+    code.about(object, error)
+}
+
+/// Another sync manages the object.
+pub fn management_conflict(object: &Object, rival: &str) -> SyncError {
+    let message =
+        format_args!("management conflict: the reconciler {rival:?} also manages it; declare it in one source");
+    Code::ManagementConflict.about(object, message)
+}

@@ -1,0 +1,254 @@
+//! Keeps the cluster as one sync's source declares it. A change of the spec gets a new reconciler.
+
+mod applier;
+mod inventory;
+mod remediator;
+mod report;
+
+use std::{
+    collections::BTreeSet,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use kubesync_api::sync::{Git, GitStatus, NamespaceStrategy, Stage, StageStatus, SyncError, SyncKind, SyncObject};
+use kubesync_objects::{Cluster, Object};
+use tokio::sync::{mpsc, watch};
+
+pub use self::applier::Applier;
+use self::{remediator::Remediator, report::Report};
+use crate::{
+    Shared, marks,
+    metrics::{self, Counter, Gauge, Timer},
+    problem::Code,
+    source::{
+        git::{Checkout, Credentials},
+        plan::{Plan, Scopes},
+        read::{self, Folder, Manifest},
+    },
+    status::Status,
+};
+
+const FIRST_RETRY: Duration = Duration::from_millis(500);
+const LONGEST_RETRY: Duration = Duration::from_secs(8);
+/// A shorter period would only burn processor time.
+const SHORTEST_PERIOD: Duration = Duration::from_millis(10);
+
+/// Why an attempt is made.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Trigger {
+    Start,
+    Commit,
+    Retry,
+}
+
+impl Trigger {
+    fn label(self) -> &'static str {
+        match self {
+            Self::Start => "resync",
+            Self::Commit => "reimport",
+            Self::Retry => "retry",
+        }
+    }
+}
+
+/// The objects that were last handed to the applier. They stay in force while later commits are refused.
+#[derive(Default)]
+struct Declared {
+    commit: String,
+    plan: Arc<Plan>,
+}
+
+/// See the [module](self).
+pub struct Reconciler {
+    shared: Arc<Shared>,
+    applier: Arc<Applier>,
+    report: Report,
+    git: GitStatus,
+    period: Duration,
+    creates_namespaces: bool,
+    checkout: Checkout,
+    declared: Declared,
+    remediator: Option<Remediator>,
+}
+
+impl Reconciler {
+    /// A reconciler that reads and writes the source's objects through `account`.
+    pub fn new(
+        shared: &Arc<Shared>,
+        sync: &SyncObject,
+        git: &Git,
+        account: &Cluster,
+        status: Status,
+    ) -> std::io::Result<Self> {
+        let applier = Arc::new(Applier::new(shared, sync, account));
+        let strategy = sync.spec.overrides.as_ref().and_then(|overrides| overrides.namespace_strategy);
+        Ok(Self {
+            shared: Arc::clone(shared),
+            report: Report::new(status, git.status(), Arc::clone(&applier)),
+            applier,
+            git: git.status(),
+            period: git.period().max(SHORTEST_PERIOD),
+            creates_namespaces: sync.kind == SyncKind::RootSync && strategy != Some(NamespaceStrategy::Explicit),
+            checkout: Checkout::new(&shared.options.work_dir, git.clone())?,
+            declared: Declared::default(),
+            remediator: None,
+        })
+    }
+
+    /// Syncs each new commit, and retries one that failed, until the future is dropped.
+    pub async fn run(mut self, mut credentials: watch::Receiver<Credentials>) {
+        let (complain, mut complaints) = mpsc::unbounded_channel();
+        let (mut attempted, mut trigger) = (None, Trigger::Start);
+        let (mut retry_at, mut pause) = (None::<Instant>, FIRST_RETRY);
+        loop {
+            let login = credentials.borrow_and_update().clone();
+            let is_due = retry_at.take_if(|at| *at <= Instant::now()).is_some();
+            let succeeded = match self.checkout.update(&login).await {
+                Ok(commit) if attempted.as_ref() != Some(&commit) => {
+                    tracing::info!("syncing commit {commit}");
+                    (retry_at, pause) = (None, FIRST_RETRY);
+                    let trigger = std::mem::replace(&mut trigger, Trigger::Commit);
+                    Some(self.attempt(attempted.insert(commit), trigger, &complain).await)
+                }
+                Ok(commit) if is_due => Some(self.attempt(&commit, Trigger::Retry, &complain).await),
+                Ok(_) => None,
+                Err(error) => {
+                    attempted = None;
+                    self.report.blocked("", Stage::Source, &[Code::Fetch.error(error)]);
+                    Some(false)
+                }
+            };
+            match succeeded {
+                Some(true) => pause = FIRST_RETRY,
+                Some(false) if retry_at.is_none() => {
+                    retry_at = Some(Instant::now() + pause);
+                    pause = (pause * 2).min(LONGEST_RETRY);
+                }
+                _ => {}
+            }
+
+            let until_retry = retry_at.map(|at| at.saturating_duration_since(Instant::now()));
+            tokio::select! {
+                () = tokio::time::sleep(until_retry.unwrap_or(self.period).min(self.period)) => {}
+                Ok(()) = credentials.changed() => {}
+                Some((commit, error)) = complaints.recv() => {
+                    if commit == self.declared.commit {
+                        self.report.repair_failed(&commit, error);
+                        retry_at.get_or_insert(Instant::now() + pause);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Returns whether the commit synced without an error.
+    async fn attempt(&mut self, commit: &str, trigger: Trigger, complain: &remediator::Complaints) -> bool {
+        // A commit that was read cleanly is not read again: if one of its kinds vanishes, that is a sync error.
+        let is_known =
+            trigger == Trigger::Retry && self.declared.commit == commit && self.declared.plan.unknown.is_empty();
+        if !is_known {
+            let plan = match self.load(commit, trigger).await {
+                Ok(plan) => plan,
+                Err((stage, errors)) => {
+                    self.report.blocked(commit, stage, &errors);
+                    return false;
+                }
+            };
+            self.report.parsed(commit, &plan.unknown, trigger != Trigger::Retry);
+            if let Err(error) = plan.guard_namespaces(&self.declared.plan.objects) {
+                return self.report.applied(commit, vec![error]);
+            }
+            if !self.declared.commit.is_empty() && self.declared.commit != commit {
+                self.applier.metrics.set(Gauge::DeclaredResources, &[("commit", &self.declared.commit)], 0);
+            }
+            self.applier.metrics.set(Gauge::DeclaredResources, &[("commit", commit)], plan.objects.len());
+            self.declared = Declared { commit: commit.to_owned(), plan: Arc::new(plan) };
+        }
+
+        if let Some(remediator) = self.remediator.take() {
+            remediator.stop().await;
+        }
+        let (start, plan) = (Instant::now(), Arc::clone(&self.declared.plan));
+        let applied = self.applier.apply(&plan, commit).await;
+        let labels = [("commit", commit), metrics::status(applied.errors.is_empty())];
+        self.applier.metrics.time(Timer::Apply, &labels, start);
+        self.applier.metrics.set(Gauge::LastApply, &labels, jiff::Timestamp::now().as_second());
+        self.time("update", trigger, applied.errors.is_empty(), start);
+        self.remediator = Some(Remediator::start(&self.applier, plan, commit, applied.baselines, complain.clone()));
+        self.report.applied(commit, applied.errors)
+    }
+
+    /// Renders, reads and checks the checked-out commit.
+    async fn load(&mut self, commit: &str, trigger: Trigger) -> Result<Plan, (Stage, Vec<SyncError>)> {
+        let in_source = |error| (Stage::Source, vec![error]);
+        let start = Instant::now();
+        let files = self.checkout.files().await.map_err(|error| in_source(Code::Fetch.error(error)))?;
+        let folder = Folder::new(self.checkout.root(), &self.git.dir, files).map_err(in_source)?;
+        let rendered = folder.render(&self.shared.options.kustomize).await;
+        self.time("read", trigger, rendered.is_ok(), start);
+        let rendered = rendered.map_err(|error| (Stage::Rendering, vec![error]))?;
+        self.report.rendering =
+            if rendered.is_some() { StageStatus::RENDERING_SUCCEEDED } else { StageStatus::RENDERING_SKIPPED };
+
+        let start = Instant::now();
+        let read = tokio::task::spawn_blocking(move || match rendered {
+            Some((path, text)) => read::parse(&path, &text).map_err(|error| vec![error]),
+            None => folder.read(),
+        });
+        let plan = match read.await {
+            Ok(Ok(manifests)) => self.plan(manifests, commit).await,
+            Ok(Err(errors)) => Err(errors),
+            Err(panic) => {
+                self.applier.metrics.count(Counter::InternalErrors, &[("source", "parser")]);
+                Err(vec![Code::Unreadable.error(panic)])
+            }
+        };
+        self.time("parse", trigger, plan.as_ref().is_ok_and(|plan| plan.unknown.is_empty()), start);
+        plan.map_err(|errors| (Stage::Source, errors))
+    }
+
+    async fn plan(&self, manifests: Vec<Manifest>, commit: &str) -> Result<Plan, Vec<SyncError>> {
+        let unanswered = |error| vec![Code::ApiServer.error(error)];
+        let Applier { sync, account, .. } = &*self.applier;
+        let served = scopes(account, manifests.iter().map(|manifest| &manifest.object).collect()).await;
+        let mut plan = Plan::new(manifests, sync, &served.map_err(unanswered)?, &self.declared.plan.objects)?;
+        for namespace in if self.creates_namespaces { plan.implicit_namespaces() } else { Vec::new() } {
+            let live = account.get(&namespace.reference()).await.map_err(unanswered)?;
+            if live.is_none_or(|live| marks::is_managed_by(&live, sync)) {
+                plan.objects.push(namespace);
+            }
+        }
+        for object in &mut plan.objects {
+            marks::stamp(object, sync, &self.git, commit);
+        }
+        Ok(plan)
+    }
+
+    fn time(&self, part: &str, trigger: Trigger, succeeded: bool, start: Instant) {
+        let labels = [("source", part), ("trigger", trigger.label()), metrics::status(succeeded)];
+        self.applier.metrics.time(Timer::Parser, &labels, start);
+    }
+}
+
+/// Asks the cluster afresh about the objects' kinds. A kind counts as served if any version of it is.
+async fn scopes(cluster: &Cluster, objects: Vec<&Object>) -> Result<Scopes, kubesync_objects::Error> {
+    let kinds: BTreeSet<_> =
+        objects.iter().map(|object| (object.api_version(), object.group(), object.kind())).collect();
+    for (api_version, ..) in &kinds {
+        cluster.forget_kinds(api_version).await;
+    }
+    let mut scopes = Scopes::new();
+    for (api_version, group, name) in kinds {
+        let found = match cluster.kind(api_version, name).await {
+            Err(error) if error.is_unknown_kind() => cluster.kind_in_group(group, name).await,
+            found => found,
+        };
+        match found {
+            Ok(kind) => drop(scopes.insert((group.to_owned(), name.to_owned()), kind.namespaced)),
+            Err(error) if error.is_unknown_kind() => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(scopes)
+}

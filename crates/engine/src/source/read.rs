@@ -1,0 +1,130 @@
+//! Reads the objects in a folder of a work tree, through Kustomize if it has a kustomization.
+
+use std::path::{Path, PathBuf};
+
+use kubesync_api::sync::SyncError;
+use kubesync_objects::{InvalidObject, Object, yaml};
+use tokio::process::Command;
+
+use super::output;
+use crate::{FindKustomize, problem::Code};
+
+const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+/// YAML at the top of a repository that is meant for its CI system.
+const NOT_MANIFESTS: [&str; 3] = [".github", ".gitlab", ".gitlab-ci.yml"];
+const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";
+
+/// An object as a file declares it.
+#[derive(Debug)]
+pub struct Manifest {
+    /// The file, from the top of the repository.
+    pub path: String,
+    pub object: Object,
+}
+
+/// The folder that a sync names.
+pub struct Folder {
+    root: PathBuf,
+    dir: PathBuf,
+    /// The files beneath it, from the top of the repository.
+    files: Vec<String>,
+}
+
+impl Folder {
+    /// Picks `dir` from all `files` of the work tree at `root`.
+    pub fn new(root: PathBuf, dir: &str, mut files: Vec<String>) -> Result<Self, SyncError> {
+        let missing = || Code::Fetch.error(format_args!("the commit has no folder {dir:?}"));
+        let resolved = root.join(dir).canonicalize().ok().filter(|path| path.is_dir()).ok_or_else(missing)?;
+        let dir = resolved.strip_prefix(&root).map_err(|_| missing())?.to_owned();
+        let is_for_ci = |file: &Path| NOT_MANIFESTS.iter().any(|name| file.starts_with(name));
+        files.retain(|file| Path::new(file).starts_with(&dir) && !is_for_ci(Path::new(file)));
+        Ok(Self { root, dir, files })
+    }
+
+    /// Runs Kustomize, and gives the kustomization's path and the output. There is none without a kustomization.
+    pub async fn render(&self, kustomize: &FindKustomize) -> Result<Option<(String, String)>, SyncError> {
+        let is_kustomization =
+            |file: &&String| KUSTOMIZATIONS.iter().any(|name| Path::new(file) == self.dir.join(name));
+        let Some(path) = self.files.iter().find(is_kustomization) else { return Ok(None) };
+        let program = kustomize().await.map_err(|error| Code::RenderingInternal.error(error))?;
+        match output(Command::new(program).arg("build").current_dir(self.root.join(&self.dir))).await {
+            Ok(text) => Ok(Some((path.clone(), text))),
+            Err(stderr) => {
+                let stderr = stderr.replace(&format!("{}/", self.root.display()), "");
+                Err(Code::Rendering.in_file(path, format_args!("kustomize build failed: {stderr}")))
+            }
+        }
+    }
+
+    /// Reads every YAML and JSON file. This blocks.
+    pub fn read(&self) -> Result<Vec<Manifest>, Vec<SyncError>> {
+        let (mut manifests, mut errors) = (Vec::new(), Vec::new());
+        let is_manifest = |file: &&String| matches!(file.rsplit_once('.'), Some((_, "yaml" | "yml" | "json")));
+        for path in self.files.iter().filter(is_manifest) {
+            let text = self.text(path).map_err(|problem| Code::Unreadable.in_file(path, problem));
+            match text.and_then(|text| parse(path, &text)) {
+                Ok(found) => manifests.extend(found),
+                Err(error) => errors.push(error),
+            }
+        }
+        if errors.is_empty() { Ok(manifests) } else { Err(errors) }
+    }
+
+    fn text(&self, path: &str) -> Result<String, String> {
+        let unreadable = |error| format!("cannot read the file: {error}");
+        let file = self.root.join(path).canonicalize().map_err(unreadable)?;
+        if !file.starts_with(&self.root) {
+            return Err("the file is a link that leads out of the repository".to_owned());
+        }
+        std::fs::read_to_string(file).map_err(unreadable)
+    }
+}
+
+/// The objects in one file's text, without those that are only for local tools.
+pub fn parse(path: &str, text: &str) -> Result<Vec<Manifest>, SyncError> {
+    let objects = yaml::objects(text).map_err(|error| match error.problem {
+        yaml::Problem::Object(InvalidObject::Missing("metadata.name")) => Code::MissingName.in_file(path, error),
+        _ => Code::Unreadable.in_file(path, error),
+    })?;
+    let objects = objects.into_iter().map(|document| document.content);
+    let synced = objects.filter(|object| object.annotation(LOCAL_CONFIG).is_none_or(|local| local == "false"));
+    Ok(synced.map(|object| Manifest { path: path.to_owned(), object }).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NAMESPACE: &str = "{apiVersion: v1, kind: Namespace, metadata: {name: a}}";
+
+    fn tree(files: &[&str]) -> (tempfile::TempDir, PathBuf) {
+        let outer = tempfile::tempdir().unwrap();
+        let root = outer.path().canonicalize().unwrap().join("tree");
+        for file in files.iter().map(|file| root.join(file)) {
+            std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+            std::fs::write(file, NAMESPACE).unwrap();
+        }
+        (outer, root)
+    }
+
+    #[test]
+    fn only_manifests_beneath_the_folder_are_read() {
+        let files = ["apps/a.yaml", "apps/deep/b.json", "apps/README.md", "apps2/c.yaml", ".github/ci.yml"];
+        let (_outer, root) = tree(&files);
+        let read = |dir| {
+            let manifests = Folder::new(root.clone(), dir, files.map(str::to_owned).into()).unwrap().read().unwrap();
+            manifests.into_iter().map(|manifest| manifest.path).collect::<Vec<_>>()
+        };
+        assert_eq!(read("apps"), ["apps/a.yaml", "apps/deep/b.json"]);
+        assert_eq!(read("."), ["apps/a.yaml", "apps/deep/b.json", "apps2/c.yaml"]);
+    }
+
+    #[test]
+    fn nothing_outside_the_repository_is_read() {
+        let (_outer, root) = tree(&["a.yaml", "../outside.yaml"]);
+        std::os::unix::fs::symlink("../outside.yaml", root.join("link.yaml")).unwrap();
+        assert!(Folder::new(root.clone(), "..", Vec::new()).is_err_and(|error| Code::Fetch.marks(&error)));
+        let errors = Folder::new(root, ".", vec!["link.yaml".to_owned()]).unwrap().read().unwrap_err();
+        assert!(errors[0].error_message.contains("out of the repository"), "{errors:?}");
+    }
+}
