@@ -88,7 +88,8 @@ fn differences(declared: &Object, live: &Object, owners: &Owners, manager: &str)
     for (name, value) in declared.json().as_object().into_iter().flatten().filter(|(name, _)| *name != "status") {
         walk.child(Step::field(name), Some(value), live.json(), Shape::Known(&shape));
     }
-    for entry in owners.0.iter().filter(|entry| entry.manager == manager && entry.operation == Operation::Apply) {
+    let applied = owners.0.iter().filter(|entry| entry.manager == manager && entry.operation == Operation::Apply);
+    for entry in applied.filter(|entry| entry.subresource.is_empty()) {
         walk.leftovers(&entry.fields, declared.json(), live.json());
     }
     walk.found
