@@ -188,7 +188,7 @@ impl Plan {
     pub async fn tear_down(&self, entry: &Entry, deadline: Deadline) -> Result<(), Error> {
         let uninstalled = async {
             if !self.is_disposable() {
-                engine::uninstall(entry.folder(), &self.connection(entry).open().await?.within(deadline)).await?;
+                engine::uninstall(entry.folder(), &self.connection(entry).open().await?.within(deadline), true).await?;
             }
             Ok(())
         };

@@ -122,10 +122,13 @@ impl Daemon {
         while self.is_running() {
             tokio::time::sleep(PROBE_INTERVAL).await;
         }
-        if !self.log_tail(1).ends_with(" exited with status 0") {
-            return Err(self.exited());
-        }
-        Ok(std::fs::remove_file(self.file("pid")).map_err(cannot("remove", &self.file("pid")))?)
+        std::fs::remove_file(self.file("pid")).map_err(cannot("remove", &self.file("pid")))?;
+        if self.log_tail(1).ends_with(" exited with status 0") { Ok(()) } else { Err(self.exited()) }
+    }
+
+    /// Whether it was started, and not seen to [`finish`](Self::finish).
+    pub(crate) fn is_unfinished(&self) -> bool {
+        self.file("pid").exists()
     }
 
     /// Kills the daemon and its children, and waits until they are gone. A stopped daemon is left as it is.

@@ -3,12 +3,14 @@
 use std::io;
 use std::net::TcpStream;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use kubesync_objects::{Connection, yaml};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::KUBECONFIG;
+use crate::daemon::Daemon;
 use crate::files::{self, cannot};
 use crate::ledger::Entry;
 use crate::tools::{self, Tool, Tools};
@@ -19,15 +21,24 @@ pub const IMAGE_VARIABLE: &str = "KUBESYNC_KIND_IMAGE";
 
 const RECORD: &str = "kind.json";
 const CONFIG: &str = "kind-config.json";
+const CREATE: &str = "kind-create";
+/// How long Docker may take over a container that was asked for just before kind was killed.
+const STRAGGLER_LIMIT: Duration = Duration::from_secs(4);
+const DELETE_LIMIT: Duration = Duration::from_secs(30);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// kind did not do what it was asked.
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs)]
 pub enum Error {
+    #[error("kind cannot reach Docker; start it, or use the local cluster")]
+    NoContainerEngine(#[source] command::Error),
     #[error("cannot create the kind cluster {name}")]
     Create { name: String, source: daemon::Error },
     #[error("cannot {action} the kind cluster {name}")]
     Command { action: String, name: String, source: command::Error },
+    #[error("the kind cluster {0} still has containers after its deletion")]
+    Survived(String),
     #[error("{} does not describe a kind cluster", path.display())]
     Record { path: PathBuf, source: serde_json::Error },
     #[error(transparent)]
@@ -86,6 +97,7 @@ impl Options {
 struct Record {
     program: PathBuf,
     name: String,
+    nodes: usize,
 }
 
 impl Record {
@@ -99,8 +111,16 @@ impl Record {
 
     fn command(&self, verb: [&str; 2]) -> tokio::process::Command {
         let mut command = tokio::process::Command::new(&self.program);
-        command.args(verb).args(["--name", &self.name]);
+        // In a group of its own, a second Ctrl-C does not cut a deletion short.
+        command.args(verb).args(["--name", &self.name]).process_group(0);
         command
+    }
+
+    /// How many of its containers exist, running or not.
+    fn listed_nodes(&self) -> Result<usize, Error> {
+        let listed =
+            command::run_blocking(self.command(["get", "nodes"]).as_std_mut()).map_err(self.cannot("look at"))?;
+        Ok(String::from_utf8_lossy(&listed).lines().count())
     }
 
     fn cannot(&self, action: impl Into<String>) -> impl FnOnce(command::Error) -> Error {
@@ -111,8 +131,12 @@ impl Record {
 pub(super) async fn create(entry: &Entry, options: &Options, tools: &Tools) -> Result<(), Error> {
     // The id keeps the name apart from every cluster that is not this entry's.
     let name = format!("ks-{}-{}", entry.record().name, entry.record().id);
-    let record = Record { program: tools.require(Tool::Kind).await?, name };
-    files::write(&entry.folder().join(CONFIG), options.render().to_string())?;
+    let config = options.render();
+    let nodes = config["nodes"].as_array().map_or(0, Vec::len);
+    let record = Record { program: tools.require(Tool::Kind).await?, name, nodes };
+    // A cluster that was recorded without a container engine could never be confirmed as deleted.
+    command::text(&mut record.command(["get", "nodes"])).await.map_err(Error::NoContainerEngine)?;
+    files::write(&entry.folder().join(CONFIG), config.to_string())?;
     files::write(&entry.folder().join(RECORD), json!(record).to_string())?;
 
     // Failed nodes are retained for their logs, and go with the entry.
@@ -121,7 +145,7 @@ pub(super) async fn create(entry: &Entry, options: &Options, tools: &Tools) -> R
     let image = options.image.clone().or_else(|| std::env::var(IMAGE_VARIABLE).ok());
     args.extend(image.iter().flat_map(|image| ["--image", image]));
     // As a daemon it dies with its owner, and so cannot go on making containers behind a sweep.
-    let created = async { entry.start("kind-create", &record.program, args)?.finish().await };
+    let created = async { entry.start(CREATE, &record.program, args)?.finish().await };
     created.await.map_err(|source| Error::Create { name: record.name.clone(), source })?;
 
     for image in &options.load_images {
@@ -134,10 +158,22 @@ pub(super) async fn create(entry: &Entry, options: &Options, tools: &Tools) -> R
 /// Deletes the cluster that `folder` records, if it records one.
 pub(crate) fn delete(folder: &Path) -> Result<(), Error> {
     let Some(record) = Record::load(folder)? else { return Ok(()) };
-    let mut delete = record.command(["delete", "cluster"]);
-    // In a group of its own, a second Ctrl-C does not cut it short.
-    delete.arg("--kubeconfig").arg(folder.join(KUBECONFIG)).process_group(0);
-    command::run_blocking(delete.as_std_mut()).map(drop).map_err(record.cannot("delete"))
+    // Docker finishes a container even if its client has died. It lists it late, and can remove it only later still.
+    let started = Instant::now();
+    let cut_short = Daemon::new(folder, CREATE).is_unfinished();
+    while cut_short && started.elapsed() < STRAGGLER_LIMIT && record.listed_nodes()? < record.nodes {
+        std::thread::sleep(POLL_INTERVAL);
+    }
+    loop {
+        let mut delete = record.command(["delete", "cluster"]);
+        delete.arg("--kubeconfig").arg(folder.join(KUBECONFIG));
+        command::run_blocking(delete.as_std_mut()).map_err(record.cannot("delete"))?;
+        match record.listed_nodes()? {
+            0 => return Ok(()),
+            _ if started.elapsed() > DELETE_LIMIT => return Err(Error::Survived(record.name)),
+            _ => std::thread::sleep(POLL_INTERVAL),
+        }
+    }
 }
 
 pub(super) async fn export_logs(folder: &Path, destination: &Path) -> Result<(), Error> {

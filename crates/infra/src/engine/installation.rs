@@ -33,9 +33,13 @@ pub(super) async fn install(entry: &Entry, cluster: &Cluster, mut objects: Vec<O
     for object in &mut objects {
         object.set_annotation(MADE_BY, id);
     }
-    let create = async |object: &Object| match cluster.get(&object.reference()).await? {
-        Some(existing) => Ok(existing),
-        None => cluster.create(object, Apply::by("kubesync")).await,
+    let create = async |object: &Object| {
+        match cluster.get(&object.reference()).await? {
+            Some(leaving) if leaving.is_terminating() => cluster.await_gone(&leaving).await?,
+            Some(existing) => return Ok(existing),
+            None => {}
+        }
+        cluster.create(object, Apply::by("kubesync")).await
     };
     first_failure(apply_all(cluster, &objects, &Order::of(&objects)?, |at| create(&objects[at]), |_, _| ()).await)?;
     for crd in &objects {
@@ -51,8 +55,9 @@ pub(super) async fn install(entry: &Entry, cluster: &Cluster, mut objects: Vec<O
 
 /// Deletes what the installation in an entry's `folder` created, and nothing that was there before it.
 ///
-/// While the cluster has a RootSync or a RepoSync, nothing is deleted: it would go with its CRD.
-pub async fn uninstall(folder: &Path, cluster: &Cluster) -> Result<(), Error> {
+/// While the cluster has a RootSync or a RepoSync, nothing is deleted: it would go with its CRD. With `wait`, this
+/// returns only when all is gone, which takes a Namespace several seconds.
+pub async fn uninstall(folder: &Path, cluster: &Cluster, wait: bool) -> Result<(), Error> {
     let path = folder.join(RECORD);
     if !path.exists() {
         return Ok(());
@@ -66,11 +71,11 @@ pub async fn uninstall(folder: &Path, cluster: &Cluster) -> Result<(), Error> {
     if !users.is_empty() {
         return Err(Error::StillUsed(users));
     }
-    first_failure(prune_all(cluster, &ours, true, |at| apply::delete(cluster, &ours[at])).await)
+    first_failure(prune_all(cluster, &ours, wait, |at| apply::delete(cluster, &ours[at])).await)
 }
 
 /// The cluster's RootSyncs and RepoSyncs.
-pub async fn syncs(cluster: &Cluster) -> Result<Vec<ObjectId>, Error> {
+async fn syncs(cluster: &Cluster) -> Result<Vec<ObjectId>, Error> {
     let mut found = Vec::new();
     for kind in SyncKind::ALL {
         match cluster.kind(sync::API_VERSION, kind.as_str()).await {

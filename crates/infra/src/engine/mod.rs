@@ -7,7 +7,7 @@ mod installation;
 use std::path::PathBuf;
 
 pub use builtin::{BuiltinEngine, Route};
-pub use installation::{syncs, uninstall};
+pub use installation::uninstall;
 use kubesync_objects::{ConnectError, InvalidObject, ObjectId, order, yaml};
 
 use crate::{crds, daemon, download, files};

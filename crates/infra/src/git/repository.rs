@@ -185,6 +185,11 @@ impl Repository {
         Ok(paths.split_terminator('\0').map(|path| FilePath(path.to_owned())).collect())
     }
 
+    /// The text of a file at `revision`.
+    pub async fn read(&self, revision: &str, path: &FilePath) -> Result<String, Error> {
+        self.run("read", self.git().args(["cat-file", "blob", "--", &format!("{revision}:{path}")]), &[]).await
+    }
+
     /// Points the tag `name` at `revision`.
     pub async fn tag(&self, name: &str, revision: &str) -> Result<(), Error> {
         self.run("tag", self.git().args(["tag", "--force", "--end-of-options", name, revision]), &[]).await.map(drop)

@@ -53,6 +53,7 @@ async fn a_new_branch_starts_from_the_default_one_and_a_tag_stays_put() {
     repository.commit("next", &change(&["b"], &[]), "b").await.unwrap();
     repository.commit(DEFAULT_BRANCH, &Change { clear: true, ..change(&["c"], &[]) }, "c").await.unwrap();
     assert_eq!(paths(&repository, "v1").await, ["a"]);
+    assert_eq!(repository.read("v1", &"a".parse().unwrap()).await.unwrap(), "I am a");
     assert_eq!(paths(&repository, "next").await, ["a", "b"]);
     assert_eq!(paths(&repository, DEFAULT_BRANCH).await, ["c"]);
 }
