@@ -1,1 +1,66 @@
-//! A Terraform provider for Config Sync, reversible patches and manifests.
+//! A Terraform provider for Config Sync, reversible patches, manifests and test clusters.
+//!
+//! Each resource and data source has a module that holds its schema and turns Terraform's calls into those of
+//! `kubesync_objects` or `kubesync_infra`. The doc comments on their fields are the provider's documentation.
+
+mod common;
+mod connection;
+mod data_sources;
+mod explain;
+mod input;
+mod mirror;
+mod resources;
+mod timeouts;
+mod wait_for;
+
+use std::{
+    collections::HashSet,
+    sync::{Mutex, PoisonError},
+};
+
+use kubesync_objects::Object;
+use kubesync_plugin::{Catalog, Provider, Result};
+
+use crate::connection::{Connections, ProviderConfig};
+
+/// The configured provider.
+pub struct Kubesync {
+    connections: Connections,
+    /// The groups and kinds whose CRDs change in this run.
+    redefined: Mutex<HashSet<(String, String)>>,
+}
+
+type Call = kubesync_plugin::Call<Kubesync>;
+
+impl Provider for Kubesync {
+    type Config = ProviderConfig;
+
+    fn configure(config: ProviderConfig) -> Result<Self> {
+        Ok(Self { connections: Connections::new(config, |name| std::env::var(name).ok()), redefined: Mutex::default() })
+    }
+
+    fn catalog() -> Catalog<Self> {
+        Catalog::default()
+            .resource::<resources::bundle::Bundle>()
+            .resource::<resources::manifest::Manifest>()
+            .resource::<resources::operator_config::OperatorConfig>()
+            .resource::<resources::patch::Patch>()
+            .resource::<resources::sync::RepoSync>()
+            .resource::<resources::sync::RootSync>()
+            .data_source::<data_sources::object::LiveObject>()
+            .data_source::<data_sources::sync_status::SyncStatus>()
+    }
+}
+
+impl Kubesync {
+    /// Notes that an object is about to change, in case it is a CRD.
+    fn note_change(&self, object: &Object) {
+        let defined = object.defined_kind().map(|(group, kind)| (group.to_owned(), kind.to_owned()));
+        self.redefined.lock().unwrap_or_else(PoisonError::into_inner).extend(defined);
+    }
+
+    /// Whether the server would judge an object of this kind by a CRD that is about to change.
+    fn is_redefined(&self, group: &str, kind: &str) -> bool {
+        self.redefined.lock().unwrap_or_else(PoisonError::into_inner).contains(&(group.to_owned(), kind.to_owned()))
+    }
+}

@@ -41,6 +41,11 @@ impl Deadline {
         Self { limit, interrupt: self.interrupt.clone() }
     }
 
+    /// Whether it has ended.
+    pub fn is_over(&self) -> bool {
+        self.interrupt.is_cancelled() || self.limit.is_some_and(|(at, _)| at <= Instant::now())
+    }
+
     /// Runs the future, and drops it if the deadline ends first.
     pub async fn run<T>(&self, future: impl Future<Output = T>) -> Result<T, Expired> {
         let timed_out = async {

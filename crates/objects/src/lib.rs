@@ -4,17 +4,24 @@
 //! text. On top of that:
 //!
 //! - [`apply`] writes and prunes many objects in dependency [`order`];
+//! - [`owned`] and [`bundle`] manage objects that are wholly ours;
+//! - [`patch`] changes someone else's object in a way that can be taken back;
 //! - [`drift`] and [`matcher`] compare objects by meaning, and [`readiness`] judges their status.
 
 pub mod apply;
+pub mod bundle;
 mod cluster;
 mod connection;
 mod deadline;
 pub mod drift;
 pub mod matcher;
+mod nonce;
 mod object;
+mod openapi;
 pub mod order;
+pub mod owned;
 pub mod owners;
+pub mod patch;
 mod path;
 pub mod readiness;
 pub mod secret;
@@ -23,7 +30,9 @@ pub mod yaml;
 pub use cluster::{Apply, Cause, Change, Cluster, Error, Kind, Precondition, Selector, concurrently};
 pub use connection::{ConnectError, Connection, Exec, install_crypto};
 pub use deadline::{Deadline, Expired};
+pub use nonce::Nonce;
 pub use object::{InvalidObject, Object, ObjectId, ObjectRef};
+pub use openapi::KindSchema;
 pub use path::{InvalidPath, Path, Step};
 
 /// Ends an error message with the candidate that `word` may be a misspelling of, or with nothing.

@@ -95,6 +95,11 @@ impl FieldSet {
         remove(self, &path.0);
     }
 
+    /// The members that have none beneath them.
+    pub fn leaves(&self) -> Vec<Path> {
+        self.paths().into_iter().filter(|path| self.at(path).is_some_and(|set| set.children.is_empty())).collect()
+    }
+
     /// All members, parents before their children.
     pub fn paths(&self) -> Vec<Path> {
         fn collect(set: &FieldSet, path: &Path, paths: &mut Vec<Path>) {
@@ -204,9 +209,15 @@ impl Owners {
         }
     }
 
-    /// Takes `path` and all beneath it from every owner.
-    pub fn revoke(&mut self, path: &Path) {
-        self.0.iter_mut().for_each(|entry| entry.fields.remove(path));
+    /// Takes `path` and all beneath it from a manager.
+    pub fn disown(&mut self, manager: &str, path: &Path) {
+        self.0.iter_mut().filter(|entry| entry.manager == manager).for_each(|entry| entry.fields.remove(path));
+    }
+
+    /// Whether someone owns `path` as one atomic value.
+    pub fn holds_whole(&self, path: &Path) -> bool {
+        self.at(path).next().is_some()
+            && self.0.iter().filter_map(|it| it.fields.at(path)).all(|set| set.children.is_empty())
     }
 }
 

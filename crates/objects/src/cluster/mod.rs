@@ -238,7 +238,7 @@ impl Cluster {
     }
 
     /// Reads the OpenAPI document of an API version.
-    pub async fn openapi<T: DeserializeOwned>(&self, api_version: &str) -> Result<Option<T>, Error> {
+    pub(crate) async fn openapi<T: DeserializeOwned>(&self, api_version: &str) -> Result<Option<T>, Error> {
         let uri = format!("/openapi/v3{}", discovery::root(api_version));
         found(self.send(Request::new(format!("read the schema of {api_version}"), Method::GET, uri)).await)
     }

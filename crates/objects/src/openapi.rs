@@ -1,0 +1,71 @@
+//! A kind's schema, as the server publishes it.
+
+use std::collections::HashMap;
+
+use kubesync_api::schema::Schema;
+use serde::Deserialize;
+
+use crate::{Cause, Cluster, Error, deadline::Backoff};
+
+/// The schema of one kind, and the definitions that it refers to.
+#[derive(Clone, Debug, Default)]
+pub struct KindSchema {
+    root: Schema,
+    definitions: HashMap<String, Schema>,
+}
+
+#[derive(Deserialize)]
+struct Document {
+    components: Components,
+}
+
+#[derive(Deserialize)]
+struct Components {
+    schemas: HashMap<String, Definition>,
+}
+
+#[derive(Deserialize)]
+struct Definition {
+    #[serde(rename = "x-kubernetes-group-version-kind", default)]
+    kinds: Vec<kubesync_api::sync::Gvk>,
+    #[serde(flatten)]
+    schema: Schema,
+}
+
+impl From<Schema> for KindSchema {
+    fn from(root: Schema) -> Self {
+        Self { root, definitions: HashMap::new() }
+    }
+}
+
+impl KindSchema {
+    /// The schema of the whole object.
+    pub fn root(&self) -> &Schema {
+        &self.root
+    }
+
+    /// What a schema refers to, or else itself.
+    pub fn resolve<'a>(&'a self, schema: &'a Schema) -> &'a Schema {
+        let reference = schema.reference.as_ref().or_else(|| schema.all_of.first()?.reference.as_ref());
+        reference.and_then(|reference| self.definitions.get(reference.rsplit('/').next()?)).unwrap_or(schema)
+    }
+}
+
+impl Cluster {
+    /// Reads a served kind's schema. That of a new CRD is published a moment after its kind.
+    pub async fn schema(&self, api_version: &str, kind: &str) -> Result<KindSchema, Error> {
+        let version = api_version.rsplit('/').next().unwrap_or_default();
+        let mut backoff = Backoff::default();
+        loop {
+            let schemas =
+                self.openapi::<Document>(api_version).await?.map(|it| it.components.schemas).unwrap_or_default();
+            let defines = |it: &&Definition| it.kinds.iter().any(|gvk| gvk.kind == kind && gvk.version == version);
+            if let Some(root) = schemas.values().find(defines).map(|definition| definition.schema.clone()) {
+                let definitions = schemas.into_iter().map(|(name, definition)| (name, definition.schema)).collect();
+                return Ok(KindSchema { root, definitions });
+            }
+            let cause = Cause::NotYet("the server does not publish it".to_owned());
+            self.pause(&mut backoff, Error::new(format!("read the schema of {kind}"), cause)).await?;
+        }
+    }
+}

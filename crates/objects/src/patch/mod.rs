@@ -1,0 +1,148 @@
+//! Changes someone else's object in a way that can be taken back.
+//!
+//! Server-side apply cannot do this: it forgets the values that it overrides, leaves shared ones, is refused when it
+//! empties a parent, and can delete unowned siblings. So a patch reads the object, works out its next state, and
+//! writes that on condition that nothing has changed meanwhile. The undo record travels in the same write.
+//!
+//! `declare` splits a patch into fields, `edit` and `release` decide, `store` keeps the `record`, and `session` talks
+//! to the server.
+
+mod declare;
+mod edit;
+mod record;
+mod release;
+mod session;
+mod store;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+pub use self::{
+    declare::InvalidPatch,
+    release::{Fate, OnRemove, Release},
+    session::{Report, Session},
+    store::ANNOTATION_PREFIX,
+};
+use crate::{Nonce, ObjectRef, Path, drift::Digest};
+
+/// What to change in an object, and what to do when that ends.
+#[derive(Clone)]
+pub struct Patch {
+    /// The object. It is never made or deleted.
+    pub target: ObjectRef,
+    /// The fields to set. A null or `$patch: delete` declares a field absent.
+    pub content: Value,
+    /// Further fields that must not exist.
+    pub absent: Vec<Path>,
+    /// What becomes of a released field.
+    pub on_remove: OnRemove,
+    /// Managers whose earlier values are not worth restoring when a field leaves the configuration.
+    pub adopt_from: Vec<String>,
+    /// Set if the content comes from typed blocks.
+    pub typed: Option<Typed>,
+}
+
+/// What is known of an object that is configured through typed blocks, and whose controller rewrites it from Go.
+#[derive(Clone, Debug)]
+pub struct Typed {
+    /// The blocks, outer ones first. One that leaves the configuration goes as a whole if it is ours or adopted.
+    pub blocks: Vec<Path>,
+    /// The fields where a zero value is not the same as none.
+    pub exact: Vec<Path>,
+}
+
+impl Patch {
+    /// A patch that restores what it releases.
+    pub fn new(target: ObjectRef, content: Value) -> Self {
+        Self { target, content, absent: Vec::new(), on_remove: OnRemove::Restore, adopt_from: Vec::new(), typed: None }
+    }
+
+    fn digest(&self) -> Digest {
+        Digest::of(Some(&json!([self.content, self.absent])))
+    }
+}
+
+/// Who a patch is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Identity {
+    /// Its field manager, which also names its record.
+    pub manager: String,
+    /// Tells it from another resource with the same manager.
+    pub nonce: Nonce,
+}
+
+/// What a patch remembers outside the cluster. It holds no value of a Secret.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Memory {
+    /// A copy of the record, for when someone's `kubectl replace` drops the annotation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    backup: Option<record::Record>,
+    /// A companion Secret has been in use, so one may be left to sweep.
+    had_companion: bool,
+}
+
+/// Why a patch was not applied or released.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The patch itself is wrong.
+    #[error(transparent)]
+    Invalid(#[from] InvalidPatch),
+    /// A request or a wait failed.
+    #[error(transparent)]
+    Cluster(#[from] crate::Error),
+    /// The server refuses the object without the released fields.
+    #[error("{source}")]
+    ReleaseRefused {
+        /// The refusal.
+        source: Box<crate::Error>,
+        /// What was to be released.
+        releases: Vec<Release>,
+    },
+    /// The server accepted a release, and the field is not as it should be.
+    #[error("{path} of {object} was released, but the server or a webhook has put another value there")]
+    NotReleased {
+        /// The object.
+        object: Box<ObjectRef>,
+        /// The field.
+        path: Path,
+    },
+    /// The server accepted the patch, and did not store a field as declared.
+    #[error(
+        "the server does not keep {path} of {object} as declared: it is a default, is read-only, or a webhook resets it"
+    )]
+    Ignored {
+        /// The object.
+        object: Box<ObjectRef>,
+        /// The field.
+        path: Path,
+    },
+    /// Another patch wants something else of a field.
+    #[error("the patch with the field manager {manager:?} wants another value for {path} of {object}")]
+    Disagreement {
+        /// The object.
+        object: Box<ObjectRef>,
+        /// The field.
+        path: Path,
+        /// The other patch's field manager.
+        manager: String,
+    },
+    /// Another resource uses this patch's field manager.
+    #[error("another resource patches {object} under the same field manager, {manager:?}")]
+    Clash {
+        /// The object.
+        object: Box<ObjectRef>,
+        /// The field manager.
+        manager: String,
+    },
+    /// An undo record cannot be read.
+    #[error("the undo record {ANNOTATION_PREFIX}{manager} of {object} cannot be used: {problem}")]
+    Record {
+        /// The object.
+        object: Box<ObjectRef>,
+        /// The record's field manager.
+        manager: String,
+        /// Why.
+        problem: String,
+    },
+}

@@ -1,0 +1,156 @@
+//! Where undo records are kept: one annotation each, which may point to a companion Secret.
+
+use std::{collections::BTreeMap, io::Write as _};
+
+use base64::{Engine as _, engine::general_purpose::STANDARD};
+use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{Error, record::Record};
+use crate::{Apply, Cluster, Object, ObjectRef, Path, Precondition, Selector, drift::Digest};
+
+/// The annotation's key is this and the patch's field manager.
+pub const ANNOTATION_PREFIX: &str = "undo.kubesync.io/";
+const VERSION: u32 = 1;
+/// Says which patch of which object wrote a companion.
+const COMPANION_LABEL: &str = "kubesync.io/undo-of";
+const COMPANION_KEY: &str = "record.json.gz";
+const MAX_INLINE_BYTES: usize = 32 << 10;
+/// The server allows 256 KiB for all annotations together.
+const MAX_ANNOTATIONS_BYTES: usize = 224 << 10;
+
+/// Records by field manager.
+pub(super) type Records = BTreeMap<String, Record>;
+
+/// An annotation's value.
+#[derive(Serialize, Deserialize)]
+struct Envelope {
+    version: u32,
+    /// The Secret that holds the record. Here there is then only its nonce and uid.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    companion: Option<String>,
+    #[serde(flatten)]
+    record: Record,
+}
+
+pub(super) fn annotation_path(manager: &str) -> Path {
+    Path::fields(&["metadata", "annotations", &format!("{ANNOTATION_PREFIX}{manager}")])
+}
+
+fn unreadable(object: &Object, manager: &str, problem: impl Into<String>) -> Error {
+    Error::Record { object: object.reference().into(), manager: manager.to_owned(), problem: problem.into() }
+}
+
+fn envelopes(object: &Object) -> impl Iterator<Item = (&str, Result<Envelope, Error>)> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    let all = object.annotations().filter_map(|(key, text)| Some((key.strip_prefix(ANNOTATION_PREFIX)?, text)));
+    let all = all.map(|(manager, text)| {
+        let envelope = match serde_json::from_str::<Versioned>(text) {
+            Ok(Versioned { version }) if version > VERSION => Err("a newer kubesync wrote it; upgrade the provider"),
+            _ => serde_json::from_str::<Envelope>(text).map_err(|_| "it is damaged"),
+        };
+        (manager, envelope.map_err(|problem| unreadable(object, manager, problem)))
+    });
+    all.filter(|(_, envelope)| !envelope.as_ref().is_ok_and(|envelope| envelope.record.uid != object.uid()))
+}
+
+fn companion(object: &Object, name: &str) -> ObjectRef {
+    ObjectRef::new("v1", "Secret", object.namespace().or(Some("default")), name)
+}
+
+fn companion_label(object: &Object, manager: &str) -> String {
+    Digest::of(Some(&json!([object.uid(), manager]))).as_str().to_owned()
+}
+
+/// The names of the companions that the object points to.
+pub(super) fn companions(object: &Object) -> Vec<String> {
+    envelopes(object).filter_map(|(_, envelope)| envelope.ok()?.companion).collect()
+}
+
+/// The manager's record, if it is in the annotation itself and so holds nothing secret.
+pub(super) fn inline(object: &Object, manager: &str) -> Option<Record> {
+    let (_, envelope) = envelopes(object).find(|(name, _)| *name == manager)?;
+    envelope.ok().filter(|envelope| envelope.companion.is_none()).map(|envelope| envelope.record)
+}
+
+/// Reads the records of all patches, or of `only` one.
+pub(super) async fn load(cluster: &Cluster, object: &Object, only: Option<&str>) -> Result<Records, Error> {
+    let mut records = Records::new();
+    let wanted: Vec<_> = envelopes(object).filter(|(manager, _)| only.is_none_or(|only| only == *manager)).collect();
+    for (manager, envelope) in wanted {
+        let Envelope { companion: name, mut record, .. } = envelope?;
+        if let Some(target) = name.map(|name| companion(object, &name)) {
+            let secret =
+                cluster.get(&target).await?.ok_or_else(|| unreadable(object, manager, format!("{target} is gone")))?;
+            let packed = secret.json()["data"][COMPANION_KEY].as_str().and_then(|text| STANDARD.decode(text).ok());
+            let unpacked = packed.and_then(|bytes| serde_json::from_reader(GzDecoder::new(bytes.as_slice())).ok());
+            record = unpacked.ok_or_else(|| unreadable(object, manager, format!("{target} is damaged")))?;
+        }
+        records.insert(manager.to_owned(), record);
+    }
+    Ok(records)
+}
+
+/// Puts a record into the object that is about to be written, or takes it out.
+///
+/// A companion is written at once under a new name, so the object's present annotation stays true until it changes.
+pub(super) async fn save(
+    cluster: &Cluster,
+    object: &mut Object,
+    manager: &str,
+    record: Option<&Record>,
+    writer: &str,
+) -> Result<(), Error> {
+    let path = annotation_path(manager);
+    path.remove(object.json_mut());
+    let Some(record) = record else { return Ok(()) };
+    let mut text = json!(Envelope { version: VERSION, companion: None, record: record.clone() }).to_string();
+    let used: usize = object.annotations().map(|(key, value)| key.len() + value.len()).sum();
+    if object.is_secret() || text.len() > MAX_INLINE_BYTES || used + text.len() > MAX_ANNOTATIONS_BYTES {
+        let name = format!("kubesync-undo-{:016x}", fastrand::u64(..));
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+        let packed = encoder.write_all(text.as_bytes()).and_then(|()| encoder.finish());
+        let packed = packed.map_err(|error| unreadable(object, manager, error.to_string()))?;
+
+        let mut secret = Object::new(&companion(object, &name));
+        secret.set_label(COMPANION_LABEL, companion_label(object, writer));
+        let json = secret.json_mut();
+        json["type"] = "kubesync.io/undo".into();
+        json["data"][COMPANION_KEY] = STANDARD.encode(packed).into();
+        json["metadata"]["ownerReferences"] = json!([{ "apiVersion": object.api_version(), "kind": object.kind(), "name": object.name(), "uid": object.uid() }]);
+        cluster.apply(&secret, Apply::by(writer)).await?;
+
+        let record = Record { nonce: record.nonce.clone(), uid: record.uid.clone(), ..Record::default() };
+        text = json!(Envelope { version: VERSION, companion: Some(name), record }).to_string();
+    }
+    path.set(object.json_mut(), text.into());
+    Ok(())
+}
+
+/// Deletes the companions that the object does not point to: those in `superseded`, and all that `writer` made.
+pub(super) async fn sweep(
+    cluster: &Cluster,
+    object: &Object,
+    writer: &str,
+    mut superseded: Vec<String>,
+) -> Result<(), Error> {
+    let labels = Some(format!("{COMPANION_LABEL}={}", companion_label(object, writer)));
+    let selector = Selector { namespace: companion(object, "").namespace, labels, name: None };
+    match cluster.list_metadata(&cluster.kind("v1", "Secret").await?, &selector).await {
+        Ok(made) => superseded.extend(made.iter().map(|secret| secret.name().to_owned())),
+        // Only what a killed apply left is missed then, and that goes with the object.
+        Err(error) if error.code() == Some(403) => {}
+        Err(error) => return Err(error.into()),
+    }
+    superseded.sort();
+    superseded.dedup();
+    let in_use = companions(object);
+    for name in superseded.iter().filter(|name| !in_use.contains(name)) {
+        cluster.delete(&companion(object, name), Precondition::None).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,122 @@
+//! What every Kubernetes resource has.
+
+use std::collections::BTreeMap;
+
+use kubesync_objects::{Cluster, Nonce, drift::Drift};
+use kubesync_plugin::{Attr, Block, Diagnostic, Result};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::{
+    Call,
+    connection::Unavailable,
+    timeouts::{Phase, Timeouts, deadline},
+};
+
+#[derive(Block, Clone, Debug, Default)]
+pub struct Common {
+    /// The label of one of the provider's `cluster` blocks. By default, the provider block's own connection.
+    pub cluster: Attr<String>,
+    /// Deadlines, as durations such as `90s`. Waits and retries end at them.
+    #[tf(block)]
+    pub timeouts: Attr<Timeouts>,
+    /// Marks this resource's work in the cluster, so that a destroy leaves alone what another resource has taken over.
+    #[tf(computed)]
+    pub nonce: Attr<String>,
+    /// What the last refresh found changed in the cluster, field by field and with the writer. Apply repairs it.
+    #[tf(computed)]
+    pub drift: Attr<BTreeMap<String, String>>,
+}
+
+/// The private state of a resource. Its version is that of the resource's schema.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Private<M> {
+    pub memory: M,
+    /// The last update failed, perhaps only in its wait, so that nothing else may show it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unfinished: bool,
+    /// The state came from another provider's resource, whose fields are now this one's.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub moved: bool,
+}
+
+impl<M: Default + Serialize + DeserializeOwned> Private<M> {
+    pub fn load(call: &Call) -> Result<Self> {
+        call.private()
+    }
+
+    /// Stores it after a create or an update, whether or not that succeeded.
+    pub fn finish<T>(mut self, call: &mut Call, outcome: Result<T>) -> Result<T> {
+        self.unfinished = outcome.is_err();
+        self.moved &= outcome.is_err();
+        call.set_private(&self)?;
+        outcome
+    }
+}
+
+impl Common {
+    /// The cluster, with the phase's deadline.
+    pub async fn connect(&self, call: &Call, phase: Phase) -> Result<Cluster> {
+        Ok(call.provider()?.connections.open(&self.cluster).await?.within(deadline(&self.timeouts, phase, call)))
+    }
+
+    /// The cluster for a refresh or the plan of an update; none while it is not known.
+    pub async fn connect_if_known(&self, call: &Call) -> Result<Option<Cluster>> {
+        match call.provider()?.connections.open(&self.cluster).await {
+            Err(Unavailable::Unknown) => Ok(None),
+            opened => Ok(Some(opened?.within(deadline(&self.timeouts, Phase::Read, call)))),
+        }
+    }
+
+    /// The cluster for the checks of a plan. It may not be up yet, so nothing is retried.
+    pub async fn connect_for_checks(&self, call: &mut Call) -> Result<Option<Cluster>> {
+        match call.provider()?.connections.open(&self.cluster).await {
+            Err(Unavailable::Unknown) => Ok(None),
+            Err(Unavailable::NoFile(problem)) => {
+                call.warn("The plan was not checked by the cluster", problem.detail);
+                Ok(None)
+            }
+            opened => Ok(Some(opened?.within(deadline(&self.timeouts, Phase::Read, call)).once())),
+        }
+    }
+
+    /// The nonce; none after an import.
+    pub fn nonce(&self) -> Option<Nonce> {
+        self.nonce.text().map(Nonce::from)
+    }
+
+    /// The nonce, made if there is none yet.
+    pub fn ensure_nonce(&mut self) -> Nonce {
+        let nonce = self.nonce().unwrap_or_else(Nonce::fresh);
+        self.nonce = Attr::Known(nonce.to_string());
+        nonce
+    }
+
+    /// Plans the repair of any drift. Returns whether there will be an apply.
+    pub fn plan(&mut self, call: &Call) -> bool {
+        let drifted = self.drift.get().is_some();
+        self.drift = Attr::Null;
+        if self.nonce.is_null() {
+            self.nonce = Attr::Unknown;
+        }
+        call.is_changed() || drifted || self.nonce.is_unknown()
+    }
+
+    /// Stores what a refresh found.
+    pub fn set_drift<M>(&mut self, mut drift: BTreeMap<String, String>, private: &Private<M>) {
+        if private.unfinished {
+            drift.insert("(the last apply)".to_owned(), "did not finish".to_owned());
+        }
+        self.drift = Some(drift).filter(|drift| !drift.is_empty()).into();
+    }
+
+    /// Reports a clash without failing the refresh, which would also block a destroy. The apply then fails.
+    pub fn set_clash(&mut self, call: &mut Call, clash: Diagnostic) {
+        self.drift = Attr::Known([("(owner)".to_owned(), "another resource has taken over".to_owned())].into());
+        call.warn(clash.summary, clash.detail);
+    }
+}
+
+pub fn by_field(drift: Vec<Drift>) -> BTreeMap<String, String> {
+    drift.into_iter().map(|drift| (drift.path.to_string(), drift.description)).collect()
+}

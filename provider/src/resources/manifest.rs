@@ -1,0 +1,286 @@
+//! `kubesync_manifest`.
+
+use std::collections::BTreeMap;
+
+use kubesync_objects::{
+    Cluster, Object, ObjectId, ObjectRef, Path,
+    owned::{self, Change, Declared, Error, Memory, NONCE, Rivals},
+    secret::LAST_APPLIED,
+};
+use kubesync_plugin::{Attr, Block, Codec as _, Diagnostic, Dynamic, Parsed, Resource, Result, Value};
+use serde_json::Value as Json;
+
+use crate::{
+    Call, Kubesync,
+    common::{Common, Private, by_field},
+    explain::{Explain, is_verdict},
+    input,
+    timeouts::Phase,
+    wait_for::{Expectations, WaitFor},
+};
+
+/// Owns one Kubernetes object of any kind.
+///
+/// The plan needs neither the cluster nor the kind to exist, and apply waits for a CRD. Values are compared by
+/// meaning, and a change is checked by the server where it can be. See [Manifests and bundles](../guides/manifests.md).
+#[derive(Block, Default)]
+pub struct Manifest {
+    /// The object, as an HCL value or as YAML or JSON text. Terraform prints it in plans, so wrap a Secret's values in
+    /// `sensitive()`, or give them in `secret_data_wo`.
+    #[tf(required)]
+    #[expect(clippy::struct_field_names, reason = "it is the attribute's name")]
+    manifest: Attr<Dynamic>,
+    /// Fields that are set at creation and then left to others, such as `spec.replicas`. A path can pick a list item
+    /// by its key: `spec.template.spec.containers[name=app].image`. JSON Pointers work too.
+    ignore_fields: Attr<Vec<Attr<Parsed<Path>>>>,
+    /// Take declared fields from controllers and other tools. Edits made with kubectl are always overruled.
+    #[tf(default = false)]
+    force_conflicts: Attr<bool>,
+    /// Let a PersistentVolume or its claim, a CRD or a Namespace be deleted and made anew when a change needs that.
+    #[tf(default = false)]
+    allow_replace: Attr<bool>,
+    /// More values for a Secret, as plain text. They reach neither the plan nor the state. Needs Terraform or OpenTofu 1.11.
+    #[tf(write_only)]
+    secret_data_wo: Attr<BTreeMap<String, Attr<String>>>,
+    /// Change this to write `secret_data_wo` again. Otherwise a value is written only if it is new or has been tampered with.
+    secret_data_wo_version: Attr<i64>,
+    /// What to wait for after each apply.
+    #[tf(block)]
+    wait_for: Attr<WaitFor>,
+    /// The object's uid.
+    #[tf(computed)]
+    uid: Attr<String>,
+    #[tf(flatten)]
+    common: Common,
+}
+
+/// Whether the object on that cluster is this resource's, so that another `cluster` is only another name for it.
+pub(super) async fn is_marked(cluster: Option<&Cluster>, target: &ObjectRef, common: &Common) -> bool {
+    let Some(cluster) = cluster else { return false };
+    let live = cluster.get(target).await.ok().flatten();
+    live.is_some_and(|live| live.annotation(NONCE).is_some_and(|nonce| Some(nonce) == common.nonce.text()))
+}
+
+/// A failed create returns no state, so its error must name what it leaves.
+pub(super) fn left_behind(error: Diagnostic, object: &Object) -> Diagnostic {
+    error.and(format!("{object} stays in the cluster. The next apply takes it up; destroy will not see it."))
+}
+
+pub(super) fn explain_create(error: Error, declared: &Declared) -> Diagnostic {
+    match error {
+        // Only a request that got no answer may have gone through.
+        Error::Cluster(error) if error.action.starts_with("apply") && error.status().is_none() && !error.is_unknown_kind() => {
+            let object = &declared.object;
+            error.explain().and(format!("{object} may have been made. The next apply takes it up; destroy will not see it."))
+        }
+        error => error.explain(),
+    }
+}
+
+impl Manifest {
+    /// The object, unless parts of it are unknown.
+    fn declared_if_known(&self, prior: Option<&Self>) -> Result<Option<Declared>> {
+        let Some(value) = input::known(&self.manifest) else { return Ok(None) };
+        let mut objects = input::objects(value).map_err(|error| error.at("manifest"))?;
+        let count = objects.len();
+        let Some(mut declared) = objects.pop().filter(|_| count == 1) else {
+            let error = Diagnostic::error("Invalid manifest", format!("there are {count} objects here, and this resource owns exactly one."));
+            return Err(if count > 1 { error.and("Use kubesync_bundle for several.") } else { error }.at("manifest"));
+        };
+        declared.ignored = self.ignore_fields.get().into_iter().flatten().filter_map(Attr::get).map(|it| (**it).clone()).collect();
+        declared.rivals = if self.force_conflicts.is_true() { Rivals::Overruled } else { Rivals::OnlyPeople };
+        let rewrite = prior.is_none_or(|prior| prior.secret_data_wo_version != self.secret_data_wo_version);
+        input::add_write_only(&mut declared, input::entries(&self.secret_data_wo), rewrite)?;
+        Ok(Some(declared))
+    }
+
+    fn declared(&self, prior: Option<&Self>) -> Result<Declared> {
+        self.declared_if_known(prior)?.ok_or_else(|| Diagnostic::bug("the manifest is not known"))
+    }
+
+    /// What names the object. It is often known when the rest is not.
+    fn identity(&self) -> Option<ObjectId> {
+        let value = &self.manifest.get()?.value;
+        if value.is_known() {
+            return Some(self.declared(None).ok()?.object.id());
+        }
+        let names = [value.field("apiVersion"), value.field("kind"), value.field("metadata").field("name"), value.field("metadata").field("namespace")];
+        let json = value.to_json(&Json::Null);
+        Object::try_from(json).ok().filter(|_| names.into_iter().all(Value::is_known)).map(|object| object.id())
+    }
+
+    /// What was declared before, if we or the provider that the state was moved from applied it.
+    fn applied(&self, private: &Private<Memory>) -> Result<Option<Declared>> {
+        (self.common.nonce().is_some() || private.moved).then(|| self.declared(None)).transpose()
+    }
+
+    /// Plans a replacement, if that is allowed.
+    fn replace(&mut self, prior: &Declared, reason: String, call: &mut Call) -> Result<()> {
+        if prior.is_precious() && !self.allow_replace.is_true() {
+            return Err(Error::NeedsReplacement { object: prior.object.reference().into(), reason }.explain());
+        }
+        call.warn(format!("{} will be deleted and made anew", prior.object), reason);
+        self.uid = Attr::Unknown;
+        ["manifest", "cluster", "uid"].into_iter().for_each(|attribute| call.replace(attribute));
+        Ok(())
+    }
+
+    /// Why the planned object is another one than the prior, if it is.
+    async fn reason_to_move(&self, prior: &Self, before: &Declared, cluster: Option<&Cluster>) -> Option<String> {
+        if prior.common.cluster != self.common.cluster && !is_marked(cluster, &before.object.reference(), &self.common).await {
+            return Some("it is on another cluster now".to_owned());
+        }
+        let (mut old, mut new) = (before.object.id(), self.identity()?);
+        let mut namespaced = true;
+        if let Some(cluster) = cluster.filter(|_| old.namespace != new.namespace) {
+            namespaced = cluster.kind(before.object.api_version(), &old.kind).await.map_or(true, |kind| kind.namespaced);
+        }
+        for id in [&mut old, &mut new] {
+            id.namespace = id.namespace.take().filter(|namespace| namespaced && namespace != "default");
+        }
+        (old != new).then(|| format!("the manifest names {new} now"))
+    }
+
+    async fn finish(&mut self, cluster: &Cluster, stored: &Object) -> Result<()> {
+        self.uid = stored.uid().into();
+        let expectations = Expectations::new(&self.wait_for, Some(stored))?;
+        if expectations.check(stored).is_err() {
+            expectations.wait(cluster, &stored.reference()).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Resource for Manifest {
+    type Provider = Kubesync;
+    const NAME: &str = "kubesync_manifest";
+
+    fn validate(&self) -> Vec<Diagnostic> {
+        let declared = self.declared_if_known(None);
+        let checked = declared.and_then(|declared| Expectations::new(&self.wait_for, declared.as_ref().map(|it| &it.object)));
+        checked.err().into_iter().collect()
+    }
+
+    async fn plan(&mut self, prior: Option<&Self>, call: &mut Call) -> Result<()> {
+        if !self.common.plan(call) {
+            return Ok(());
+        }
+        let (provider, cluster) = (call.provider()?, self.common.connect_for_checks(call).await?);
+        let before = prior.map(|prior| prior.declared(None)).transpose()?;
+        if let Some((prior, before)) = prior.zip(before.as_ref())
+            && let Some(reason) = self.reason_to_move(prior, before, cluster.as_ref()).await
+        {
+            return self.replace(before, reason, call);
+        }
+        let is_known = self.secret_data_wo.clone().encode().is_known() && self.ignore_fields.clone().encode().is_known();
+        let Some(declared) = self.declared_if_known(prior)?.filter(|_| is_known) else { return Ok(()) };
+        provider.note_change(&declared.object);
+        let Some(cluster) = cluster.filter(|_| !provider.is_redefined(declared.object.group(), declared.object.kind())) else {
+            return Ok(());
+        };
+
+        let checked = match prior {
+            None => declared.check_new(&cluster).await.map(|()| Change::InPlace).map_err(Error::from),
+            Some(prior) => {
+                let (mut private, nonce) = (Private::<Memory>::load(call)?, prior.common.nonce());
+                let applied = prior.applied(&private)?;
+                let mut manifest = owned::Manifest { cluster: &cluster, declared: &declared, nonce: nonce.as_ref(), memory: &mut private.memory };
+                manifest.check(applied.as_ref().map(|it| &it.object)).await
+            }
+        };
+        let outcome = match (checked, &before) {
+            (Ok(Change::Replacement(reason)), Some(before)) => self.replace(before, reason, call),
+            (Err(Error::Cluster(error)), _) if is_verdict(&error) => Err(error.explain()),
+            _ => Ok(()),
+        };
+        match outcome {
+            // A destroy plans once as if it were an apply, and drift alone must not block it.
+            Err(error) if !call.is_changed() => call.warn(format!("The repair of {} will fail", declared.object), error.detail),
+            outcome => outcome?,
+        }
+        Ok(())
+    }
+
+    async fn create(&mut self, call: &mut Call) -> Result<()> {
+        let (cluster, mut private) = (self.common.connect(call, Phase::Create).await?, Private::<Memory>::default());
+        let (declared, nonce) = (self.declared(None)?, self.common.ensure_nonce());
+        let mut manifest = owned::Manifest { cluster: &cluster, declared: &declared, nonce: None, memory: &mut private.memory };
+        let stored = manifest.create(&nonce).await.map_err(|error| explain_create(error, &declared))?;
+        let outcome = self.finish(&cluster, &stored).await.map_err(|error| left_behind(error, &stored));
+        private.finish(call, outcome)
+    }
+
+    async fn read(mut self, call: &mut Call) -> Result<Option<Self>> {
+        let Some(cluster) = self.common.connect_if_known(call).await? else { return Ok(Some(self)) };
+        let (declared, nonce, mut private) = (self.declared(None)?, self.common.nonce(), Private::<Memory>::load(call)?);
+        let manifest = owned::Manifest { cluster: &cluster, declared: &declared, nonce: nonce.as_ref(), memory: &mut private.memory };
+        let Some(live) = manifest.read().await.map_err(Explain::explain)? else { return Ok(None) };
+        match manifest.drift(&live) {
+            Ok(drift) => self.common.set_drift(by_field(drift), &private),
+            Err(clash) => self.common.set_clash(call, clash.explain()),
+        }
+        if self.uid.is_null() && !private.moved {
+            self.manifest = Attr::Known(Dynamic::from(&exported(&live)));
+        }
+        self.uid = live.uid().into();
+        Ok(Some(self))
+    }
+
+    async fn update(&mut self, prior: &Self, call: &mut Call) -> Result<()> {
+        let (cluster, mut private) = (self.common.connect(call, Phase::Update).await?, Private::<Memory>::load(call)?);
+        let (declared, known, nonce) = (self.declared(Some(prior))?, prior.common.nonce(), self.common.ensure_nonce());
+        let (applied, moved) = (prior.applied(&private)?, private.moved);
+        let mut manifest = owned::Manifest { cluster: &cluster, declared: &declared, nonce: known.as_ref(), memory: &mut private.memory };
+        let written = async {
+            if let Some(inherited) = applied.as_ref().filter(|_| moved) {
+                manifest.inherit(inherited).await?;
+            }
+            manifest.update(applied.as_ref().map(|it| &it.object), &nonce).await
+        };
+        let outcome = match written.await {
+            Ok(stored) => self.finish(&cluster, &stored).await,
+            Err(error) => Err(error.explain()),
+        };
+        private.finish(call, outcome)
+    }
+
+    async fn delete(&self, call: &mut Call) -> Result<()> {
+        let (cluster, declared, nonce) = (self.common.connect(call, Phase::Delete).await?, self.declared(None)?, self.common.nonce());
+        let manifest = owned::Manifest { cluster: &cluster, declared: &declared, nonce: nonce.as_ref(), memory: &mut Memory::default() };
+        manifest.delete().await.map_err(Explain::explain)
+    }
+
+    fn import(id: &str, _: &mut Call) -> Result<Self> {
+        let (target, cluster) = input::import_id(id, None).ok_or_else(|| {
+            let forms = "Write API_VERSION/KIND/NAMESPACE/NAME, such as apps/v1/Deployment/default/web, without the namespace \
+                         for a cluster-scoped kind; or apiVersion=…,kind=…,namespace=…,name=…, with cluster=… for a named connection.";
+            Diagnostic::error("Invalid import ID", forms)
+        })?;
+        let manifest = Attr::Known(Dynamic::from(Object::new(&target).json()));
+        Ok(Self { manifest, common: Common { cluster, ..Common::default() }, ..Self::default() })
+    }
+
+    fn move_from(source: &str, state: Json, call: &mut Call) -> Result<Self> {
+        let mut manifest = super::moved::manifest(source, &state)?;
+        // The old resource may have kept these out of plans, and the new state's would be printed.
+        if let [declared] = input::objects(&manifest.value)?.as_slice()
+            && declared.object.is_secret()
+        {
+            manifest = Dynamic::from(&super::moved::without_values(&declared.object));
+        }
+        call.set_private(&Private::<Memory> { moved: true, ..Private::default() })?;
+        Ok(Self { manifest: Attr::Known(manifest), ..Self::default() })
+    }
+}
+
+/// An imported object as a manifest. A Secret's values stay out of the state and the plan.
+fn exported(live: &Object) -> Json {
+    let mut json = Declared::new(live.clone()).object.into_json();
+    for key in [NONCE, LAST_APPLIED] {
+        Path::fields(&["metadata", "annotations", key]).remove(&mut json);
+    }
+    if live.is_secret() {
+        Path::fields(&["data"]).remove(&mut json);
+    }
+    json
+}

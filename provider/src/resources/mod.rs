@@ -1,0 +1,9 @@
+//! One module for each resource, and the parts that two of them share.
+
+pub mod bundle;
+pub mod manifest;
+mod moved;
+pub mod operator_config;
+pub mod patch;
+mod patching;
+pub mod sync;

@@ -1,0 +1,325 @@
+//! `kubesync_root_sync` and `kubesync_repo_sync`.
+
+use std::{collections::BTreeMap, sync::LazyLock};
+
+use kubesync_api::{
+    keys::{DELETION_POLICY, SYSTEM_NAMESPACE},
+    schema::Schema,
+    sync::{self as api, DeletionPolicy, SyncKind, SyncObject, Verdict},
+};
+use kubesync_objects::{
+    Apply, Cluster, Object, ObjectRef,
+    owned::{self, Declared, MANAGER, Memory, Rivals},
+};
+use kubesync_plugin::{Attr, Block, Diagnostic, Parsed, Resource, Result, Value};
+use serde_json::json;
+
+use crate::{
+    Call, Kubesync,
+    common::{Common, Private, by_field},
+    explain::Explain,
+    input,
+    mirror::{Mirror, Original},
+    timeouts::Phase,
+};
+
+pub type RootSync = Sync<Root>;
+pub type RepoSync = Sync<Repo>;
+
+/// What tells the two resources apart.
+pub trait Scope: Block + Original {
+    const KIND: SyncKind;
+    const RESOURCE: &str;
+
+    fn new(namespace: Attr<String>) -> Self;
+    fn namespace(&self) -> &Attr<String>;
+}
+
+/// A RootSync: Config Sync applies its source to the whole cluster.
+#[derive(Block)]
+pub struct Root {
+    /// Config Sync allows no other namespace.
+    #[tf(default = SYSTEM_NAMESPACE, replace)]
+    namespace: Attr<String>,
+}
+
+/// A RepoSync: Config Sync applies its source to one namespace, with the rights that you bind its reconciler to.
+#[derive(Block)]
+pub struct Repo {
+    /// The namespace that it lives in and syncs into.
+    #[tf(required, replace)]
+    namespace: Attr<String>,
+}
+
+macro_rules! scope {
+    ($scope:ident, $kind:expr, $resource:literal) => {
+        impl Scope for $scope {
+            const KIND: SyncKind = $kind;
+            const RESOURCE: &str = $resource;
+
+            fn new(namespace: Attr<String>) -> Self {
+                Self { namespace }
+            }
+
+            fn namespace(&self) -> &Attr<String> {
+                &self.namespace
+            }
+        }
+
+        impl Original for $scope {
+            fn schema() -> &'static Schema {
+                static SCHEMA: LazyLock<Schema> = LazyLock::new(|| spec_schema($kind));
+                &SCHEMA
+            }
+        }
+    };
+}
+
+scope!(Root, SyncKind::RootSync, "kubesync_root_sync");
+scope!(Repo, SyncKind::RepoSync, "kubesync_repo_sync");
+
+const SOURCES: [&str; 3] = ["git", "oci", "helm"];
+
+fn spec_schema(kind: SyncKind) -> Schema {
+    let mut schema = kind.spec_schema();
+    for source in SOURCES {
+        if let Some(auth) = schema.at_mut(&[source, "auth"]) {
+            auth.default = Some("none".into());
+        }
+    }
+    if let Some(source_type) = schema.at_mut(&["sourceType"]) {
+        source_type.description.push_str(" By default, the one whose block is there.");
+        source_type.default = None;
+    }
+    schema
+}
+
+/// Apply waits until the sync reports its source as synced, and otherwise fails with the errors that it reports. The
+/// next apply tries again, and never deletes what the sync manages. See [Syncs](../guides/syncs.md).
+#[derive(Block)]
+pub struct Sync<S: Scope> {
+    #[tf(flatten)]
+    scope: S,
+    /// Its name.
+    #[tf(required, replace)]
+    name: Attr<String>,
+    /// Its labels. Others that it has are left alone.
+    labels: Attr<BTreeMap<String, Attr<String>>>,
+    /// Its annotations. Others that it has are left alone.
+    annotations: Attr<BTreeMap<String, Attr<String>>>,
+    /// What a destroy does to the synced objects: `Orphan` leaves them, and `Foreground` deletes them.
+    #[tf(default = "Orphan")]
+    deletion_policy: Attr<Parsed<DeletionPolicy>>,
+    /// Whether apply waits until it is synced.
+    #[tf(default = true)]
+    wait: Attr<bool>,
+    /// The commit to wait for, in full or abbreviated. By default, the one that was last fetched.
+    wait_for_commit: Attr<String>,
+    /// The commit that was last seen synced. It is null unless `wait` is true.
+    #[tf(computed)]
+    synced_commit: Attr<String>,
+    #[tf(flatten)]
+    spec: Mirror<S>,
+    #[tf(flatten)]
+    common: Common,
+}
+
+impl<S: Scope> Sync<S> {
+    fn target(&self) -> ObjectRef {
+        let name = self.name.text().unwrap_or("unknown");
+        ObjectRef::new(api::API_VERSION, S::KIND.as_str(), self.scope.namespace().text(), name)
+    }
+
+    fn policy(&self) -> DeletionPolicy {
+        self.deletion_policy.get().map_or(DeletionPolicy::Orphan, |policy| **policy)
+    }
+
+    /// The source type when none is configured.
+    fn implied_source(&self) -> &'static str {
+        SOURCES.into_iter().find(|source| self.spec.fields.get(*source).is_some_and(|it| !it.is_null())).unwrap_or("git")
+    }
+
+    fn object(&self) -> Object {
+        let mut object = Object::new(&self.target());
+        input::entries(&self.labels).into_iter().for_each(|(key, value)| object.set_label(&key, value));
+        input::entries(&self.annotations).into_iter().for_each(|(key, value)| object.set_annotation(&key, value));
+        object.set_annotation(DELETION_POLICY, self.policy().to_string());
+        let mut spec = self.spec.read().json;
+        if spec["sourceType"].is_null() {
+            spec["sourceType"] = self.implied_source().into();
+        }
+        object.json_mut()["spec"] = spec;
+        object
+    }
+
+    /// Config Sync's manager respells the spec and takes the fields that it respells, so the whole spec is forced.
+    fn declared(&self) -> Declared {
+        Declared { rivals: Rivals::Dispossessed, ..Declared::new(self.object()) }
+    }
+
+    async fn await_verdict(&mut self, cluster: &Cluster) -> Result<()> {
+        self.synced_commit = Attr::Null;
+        if !self.wait.is_true() {
+            return Ok(());
+        }
+        let (target, commit) = (self.target(), self.wait_for_commit.text());
+        let decided = |live: Option<&Object>| {
+            let sync: SyncObject = live.ok_or("it has been deleted")?.parse().map_err(|error| format!("it is unreadable: {error}"))?;
+            match sync.verdict(commit) {
+                Verdict::Synced { commit } => Ok(Ok(commit)),
+                verdict if verdict.is_hopeless() => Ok(Err(verdict.to_string())),
+                verdict => Err(verdict.to_string()),
+            }
+        };
+        let summary = format!("{target} is not synced");
+        match cluster.wait(&target, decided).await {
+            Ok(Ok(commit)) => self.synced_commit = Attr::Known(commit),
+            Ok(Err(stall)) => return Err(Diagnostic::error(summary, stall)),
+            Err(error) => return Err(Diagnostic { summary, ..error.explain() }),
+        }
+        Ok(())
+    }
+
+    /// Takes the live spec, labels and annotations into the state, so that Terraform shows each difference itself.
+    fn reflect(&mut self, live: &Object) {
+        let implied = Value::from(self.implied_source());
+        let source_type = self.spec.fields.entry("source_type".to_owned()).or_default();
+        let is_implied = source_type.is_null();
+        if is_implied {
+            *source_type = implied;
+        }
+        self.spec.reflect(&live.json()["spec"]);
+        if is_implied && self.spec.fields.get("source_type") == Some(&self.implied_source().into()) {
+            self.spec.fields.remove("source_type");
+        }
+        for (map, field) in [(&mut self.labels, "labels"), (&mut self.annotations, "annotations")] {
+            if let Attr::Known(entries) = map {
+                let found = |key: &str| live.json()["metadata"][field][key].as_str().map(str::to_owned);
+                entries.iter_mut().filter(|(_, value)| !value.is_null()).for_each(|(key, value)| *value = found(key).into());
+            }
+        }
+    }
+}
+
+impl<S: Scope> Resource for Sync<S> {
+    type Provider = Kubesync;
+    const NAME: &str = S::RESOURCE;
+
+    fn validate(&self) -> Vec<Diagnostic> {
+        let reading = self.spec.read();
+        let invalid = |attribute: &str, detail: String| Diagnostic::error("Invalid configuration", detail).at(attribute);
+        let mut problems = reading.problems.clone();
+        let knows_source = SOURCES.iter().all(|source| self.spec.fields.get(*source) != Some(&Value::Unknown));
+        for violation in self.object().parse::<SyncObject>().iter().flat_map(SyncObject::violations) {
+            let problem = match violation.field.split_once('.') {
+                Some(("spec", field)) if knows_source => reading.diagnose(field, &violation),
+                Some(("metadata", field)) if self.name.get().and(self.scope.namespace().get()).is_some() => {
+                    Some(invalid(field, format!("`{field}` {}.", violation.message)))
+                }
+                _ => None,
+            };
+            problems.extend(problem.filter(|new| !reading.problems.iter().any(|known| known.path == new.path)));
+        }
+        if input::entries(&self.annotations).contains_key(DELETION_POLICY) {
+            problems.push(invalid("annotations", format!("Set `deletion_policy` instead of the annotation {DELETION_POLICY}.")));
+        }
+        if self.wait == Attr::Known(false) && !self.wait_for_commit.is_null() {
+            problems.push(invalid("wait_for_commit", "`wait_for_commit` has no effect when `wait` is false.".to_owned()));
+        }
+        problems
+    }
+
+    async fn plan(&mut self, prior: Option<&Self>, call: &mut Call) -> Result<()> {
+        if !self.common.plan(call) {
+            return Ok(());
+        }
+        self.synced_commit = Attr::Unknown;
+        let cluster = self.common.connect_for_checks(call).await?;
+        if prior.is_some_and(|prior| prior.common.cluster != self.common.cluster)
+            && !super::manifest::is_marked(cluster.as_ref(), &self.target(), &self.common).await
+        {
+            call.replace("cluster");
+        }
+        Ok(())
+    }
+
+    async fn create(&mut self, call: &mut Call) -> Result<()> {
+        let (cluster, mut private) = (self.common.connect(call, Phase::Create).await?, Private::<Memory>::default());
+        let (declared, nonce) = (self.declared(), self.common.ensure_nonce());
+        let mut manifest = owned::Manifest { cluster: &cluster, declared: &declared, nonce: None, memory: &mut private.memory };
+        let stored = manifest.create(&nonce).await.map_err(|error| super::manifest::explain_create(error, &declared))?;
+        let outcome = self.await_verdict(&cluster).await.map_err(|error| super::manifest::left_behind(error, &stored));
+        private.finish(call, outcome)
+    }
+
+    async fn read(mut self, call: &mut Call) -> Result<Option<Self>> {
+        let Some(cluster) = self.common.connect_if_known(call).await? else { return Ok(Some(self)) };
+        let Some(live) = cluster.get(&self.target()).await.map_err(Explain::explain)? else { return Ok(None) };
+        let (nonce, private) = (self.common.nonce(), Private::<Memory>::load(call)?);
+        self.reflect(&live);
+        let sync = live.parse::<SyncObject>().ok();
+        if nonce.is_none() && sync.as_ref().is_some_and(|sync| sync.deletion_policy() == DeletionPolicy::Foreground) {
+            self.deletion_policy = Attr::Known(DeletionPolicy::Foreground.into());
+        }
+        if let Some(Verdict::Synced { commit }) = sync.filter(|_| self.wait.is_true()).map(|sync| sync.verdict(None)) {
+            self.synced_commit = Attr::Known(commit);
+        }
+
+        // The deletion policy is not reflected: a destroy must not act on one that someone else has set.
+        let declared = self.declared();
+        let manifest = owned::Manifest { cluster: &cluster, declared: &declared, nonce: nonce.as_ref(), memory: &mut Memory::default() };
+        match manifest.drift(&live) {
+            Ok(mut drift) => {
+                drift.retain(|drift| drift.path.starts_with_fields(&["metadata"]));
+                self.common.set_drift(by_field(drift), &private);
+            }
+            Err(clash) => self.common.set_clash(call, clash.explain()),
+        }
+        Ok(Some(self))
+    }
+
+    async fn update(&mut self, prior: &Self, call: &mut Call) -> Result<()> {
+        let (cluster, mut private) = (self.common.connect(call, Phase::Update).await?, Private::<Memory>::load(call)?);
+        let (declared, known, nonce) = (self.declared(), prior.common.nonce(), self.common.ensure_nonce());
+        let mut manifest = owned::Manifest { cluster: &cluster, declared: &declared, nonce: known.as_ref(), memory: &mut private.memory };
+        let outcome = match manifest.update(Some(&prior.object()), &nonce).await {
+            Ok(_) => self.await_verdict(&cluster).await,
+            Err(error) => Err(error.explain()),
+        };
+        private.finish(call, outcome)
+    }
+
+    async fn delete(&self, call: &mut Call) -> Result<()> {
+        let (cluster, declared, nonce) = (self.common.connect(call, Phase::Delete).await?, self.declared(), self.common.nonce());
+        let manifest = owned::Manifest { cluster: &cluster, declared: &declared, nonce: nonce.as_ref(), memory: &mut Memory::default() };
+        // The synced objects are deleted only if the state and the cluster both say so.
+        if let Some(live) = manifest.read().await.map_err(Explain::explain)?
+            && self.policy() == DeletionPolicy::Orphan
+            && live.annotation(DELETION_POLICY).is_some_and(|policy| policy != DeletionPolicy::Orphan.to_string())
+            && manifest.drift(&live).is_ok()
+        {
+            let orphan = json!({ "metadata": { "annotations": { DELETION_POLICY: DeletionPolicy::Orphan.to_string() } } });
+            cluster.merge(&self.target(), "", &orphan, Apply::by(MANAGER)).await.map_err(Explain::explain)?;
+        }
+        manifest.delete().await.map_err(Explain::explain)
+    }
+
+    fn import(id: &str, _: &mut Call) -> Result<Self> {
+        let parsed = input::import_id(id, Some((api::API_VERSION, S::KIND.as_str())));
+        let (target, cluster) = parsed.filter(|(it, _)| it.namespace.is_some() || S::KIND == SyncKind::RootSync).ok_or_else(|| {
+            Diagnostic::error("Invalid import ID", "Write NAMESPACE/NAME, or namespace=…,name=…,cluster=… for a named connection.")
+        })?;
+        Ok(Self {
+            scope: S::new(target.namespace.into()),
+            name: Attr::Known(target.name),
+            labels: Attr::Null,
+            annotations: Attr::Null,
+            deletion_policy: Attr::Null,
+            wait: Attr::Null,
+            wait_for_commit: Attr::Null,
+            synced_commit: Attr::Null,
+            spec: Mirror::default(),
+            common: Common { cluster, ..Common::default() },
+        })
+    }
+}
