@@ -103,7 +103,8 @@ impl Settings {
         }
         let self_contained = !self.kubeconfig.is_null() || self.in_cluster.is_true();
         // What the block names, even by an empty string, the environment must not redirect.
-        let named = self_contained || !self.host.is_null() || !self.config_path.is_null() || !self.config_paths.is_null();
+        let named =
+            self_contained || !self.host.is_null() || !self.config_path.is_null() || !self.config_paths.is_null();
         let has_files = !named || !self.config_path.is_null() || !self.config_paths.is_null();
         let pick = |setting: &Attr<String>, name: &str, allowed: bool| {
             let fallback = || variable(name).filter(|_| allowed && !self_contained);
@@ -114,7 +115,8 @@ impl Settings {
         if config_paths.is_empty() {
             config_paths.extend(pick(&Attr::Null, "KUBE_CONFIG_PATHS", !named).iter().flat_map(std::env::split_paths));
         }
-        let insecure = pick(&Attr::Null, "KUBE_INSECURE", true).map(|text| text == "1" || text.eq_ignore_ascii_case("true"));
+        let insecure =
+            pick(&Attr::Null, "KUBE_INSECURE", true).map(|text| text == "1" || text.eq_ignore_ascii_case("true"));
         Some(Connection {
             kubeconfig: self.kubeconfig.get().filter(|text| !text.is_empty()).cloned(),
             config_paths,
@@ -142,7 +144,6 @@ impl Settings {
         })
     }
 }
-
 
 /// One connection, opened when a resource first needs it.
 struct Lazy {
@@ -172,8 +173,10 @@ impl From<Unavailable> for Diagnostic {
     fn from(reason: Unavailable) -> Self {
         match reason {
             Unavailable::NoFile(diagnostic) | Unavailable::Misconfigured(diagnostic) => diagnostic,
-            Unavailable::Unknown => Self::error("The cluster is not known yet", "The provider's settings are known only during the apply.")
-                .and("Give a data source `depends_on` on what makes the cluster, so that it is read then."),
+            Unavailable::Unknown => {
+                Self::error("The cluster is not known yet", "The provider's settings are known only during the apply.")
+                    .and("Give a data source `depends_on` on what makes the cluster, so that it is read then.")
+            }
         }
     }
 }
@@ -211,7 +214,9 @@ impl Connections {
         lazy.opened.get_or_try_init(|| settings.open()).await.cloned().map_err(|error| {
             let diagnostic = Diagnostic::error("Cannot connect to the cluster", &error);
             match error {
-                ConnectError::NoCluster => Unavailable::Misconfigured(Diagnostic::error("No cluster is named", WAYS_TO_CONNECT)),
+                ConnectError::NoCluster => {
+                    Unavailable::Misconfigured(Diagnostic::error("No cluster is named", WAYS_TO_CONNECT))
+                }
                 _ if error.is_missing_file() => Unavailable::NoFile(diagnostic),
                 _ => Unavailable::Misconfigured(diagnostic),
             }

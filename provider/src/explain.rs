@@ -53,8 +53,10 @@ impl Explain for owned::Error {
                 "To own it from now on, and delete it at destroy, import it into a resource of its own. To change \
                  some of its fields and give them back later, use kubesync_patch.",
             ),
-            Self::Clash(_) => Diagnostic::error(&self, "Two resources declare the same thing, here or in another state.")
-                .and("Remove one of them. To destroy this one leaves the other's work alone."),
+            Self::Clash(_) => {
+                Diagnostic::error(&self, "Two resources declare the same thing, here or in another state.")
+                    .and("Remove one of them. To destroy this one leaves the other's work alone.")
+            }
             Self::NeedsReplacement { .. } => Diagnostic::error("The change needs a replacement", self)
                 .and("That destroys what the object holds. If this is meant, set `allow_replace = true`."),
         }

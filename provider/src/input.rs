@@ -46,7 +46,9 @@ pub fn objects(value: &Value) -> Result<Vec<Declared>> {
             .collect(),
         Value::List(items) => {
             let item = |(index, item)| {
-                objects(item).map_err(|error| Diagnostic { detail: format!("Item {index}: {}", error.detail), ..error }.at(Step::Index(index)))
+                objects(item).map_err(|error| {
+                    Diagnostic { detail: format!("Item {index}: {}", error.detail), ..error }.at(Step::Index(index))
+                })
             };
             Ok(items.iter().enumerate().map(item).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
         }
@@ -97,7 +99,10 @@ pub fn import_id(id: &str, known: Option<(&str, &str)>) -> Option<(ObjectRef, At
     }
     let field = |name| fields.get(name).map(String::as_str).filter(|value| !value.is_empty());
     let (api_version, kind) = known.or_else(|| field("apiVersion").zip(field("kind")))?;
-    Some((ObjectRef::new(api_version, kind, field("namespace"), field("name")?), field("cluster").map(str::to_owned).into()))
+    Some((
+        ObjectRef::new(api_version, kind, field("namespace"), field("name")?),
+        field("cluster").map(str::to_owned).into(),
+    ))
 }
 
 #[cfg(test)]
@@ -115,7 +120,8 @@ mod tests {
     #[case("v1/Secret/a/b/c", None)]
     #[case("apiVersion=v1,kind=Secret,namspace=a,name=b", None)]
     fn import_ids_have_two_forms(#[case] id: &str, #[case] read: Option<(&str, &str, Option<&str>)>) {
-        let parsed = import_id(id, None).map(|(it, cluster)| (it.api_version.clone(), it.to_string(), cluster.get().cloned()));
+        let parsed =
+            import_id(id, None).map(|(it, cluster)| (it.api_version.clone(), it.to_string(), cluster.get().cloned()));
         assert_eq!(parsed, read.map(|(version, name, cluster)| (version.into(), name.into(), cluster.map(Into::into))));
     }
 

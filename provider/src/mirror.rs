@@ -13,7 +13,10 @@ use kubesync_api::{
     schema::{Format, Schema, Type},
 };
 use kubesync_objects::Path;
-use kubesync_plugin::{self as plugin, Attribute, Block, Codec as _, Diagnostic, Dynamic, Fields, NestedBlock, Nesting, Result, Step, Value};
+use kubesync_plugin::{
+    self as plugin, Attribute, Block, Codec as _, Diagnostic, Dynamic, Fields, NestedBlock, Nesting, Result, Step,
+    Value,
+};
 use serde_json::{Map, Value as Json};
 
 use crate::input;
@@ -124,7 +127,8 @@ impl Reading {
         let steps = field.split('.').map(|step| step.parse().map_or_else(|_| Step::Name(snake(step)), Step::Index));
         let path: Vec<_> = steps.collect();
         let name: Vec<_> = field.split('.').map(snake).collect();
-        let diagnostic = Diagnostic::error("Invalid configuration", format!("`{}` {}.", name.join("."), violation.message));
+        let diagnostic =
+            Diagnostic::error("Invalid configuration", format!("`{}` {}.", name.join("."), violation.message));
         let related = |unknown: &Vec<Step>| path.starts_with(unknown) || unknown.starts_with(&path);
         (!self.unknown.iter().any(related)).then_some(Diagnostic { path, ..diagnostic })
     }
@@ -149,11 +153,17 @@ impl Reading {
             }
             (Shape::Block(inner), ..) => Some(self.block(inner, value, path)),
             (Shape::Blocks(_), Value::List(items), _) if items.is_empty() => None,
-            (_, Value::List(items), Some(item)) => {
-                Some(items.iter().enumerate().filter_map(|(at, it)| self.value(item, it, &within(Step::Index(at)))).collect())
-            }
+            (_, Value::List(items), Some(item)) => Some(
+                items
+                    .iter()
+                    .enumerate()
+                    .filter_map(|(at, it)| self.value(item, it, &within(Step::Index(at))))
+                    .collect(),
+            ),
             (_, Value::Map(entries), Some(entry)) => {
-                let entries = entries.iter().filter_map(|(key, it)| Some((key.clone(), self.value(entry, it, &within(Step::Key(key.clone())))?)));
+                let entries = entries.iter().filter_map(|(key, it)| {
+                    Some((key.clone(), self.value(entry, it, &within(Step::Key(key.clone())))?))
+                });
                 Some(entries.collect())
             }
             _ => {
@@ -163,7 +173,12 @@ impl Reading {
                 }
                 // A port is a number or a name, and the server tells them apart by their type.
                 let is_port = schema.int_or_string && schema.format != Format::Quantity;
-                Some(json.as_str().filter(|_| is_port).and_then(|text| text.parse::<i64>().ok()).map_or(json, Into::into))
+                Some(
+                    json.as_str()
+                        .filter(|_| is_port)
+                        .and_then(|text| text.parse::<i64>().ok())
+                        .map_or(json, Into::into),
+                )
             }
         }
     }
@@ -198,7 +213,8 @@ impl<O: Original> Mirror<O> {
 }
 
 fn reflect_block(schema: &Schema, prior: &Value, live: &Json) -> Fields {
-    let field = |(name, field): (&String, &Schema)| (snake(name), reflect(field, prior.field(&snake(name)), &live[name]));
+    let field =
+        |(name, field): (&String, &Schema)| (snake(name), reflect(field, prior.field(&snake(name)), &live[name]));
     schema.properties.iter().map(field).collect()
 }
 
@@ -211,8 +227,11 @@ fn reflect(schema: &Schema, prior: &Value, live: &Json) -> Value {
         (_, Json::Null) => Value::Null,
         (Shape::Block(inner), _) => Value::Map(reflect_block(inner, prior, live)),
         (Shape::Blocks(inner), Json::Array(items)) => {
-            let prior = |at: usize| if let Value::List(prior) = prior { prior.get(at) } else { None }.unwrap_or(&Value::Null);
-            Value::List(items.iter().enumerate().map(|(at, item)| Value::Map(reflect_block(inner, prior(at), item))).collect())
+            let prior =
+                |at: usize| if let Value::List(prior) = prior { prior.get(at) } else { None }.unwrap_or(&Value::Null);
+            Value::List(
+                items.iter().enumerate().map(|(at, item)| Value::Map(reflect_block(inner, prior(at), item))).collect(),
+            )
         }
         _ if schema.preserve_unknown_fields => Dynamic::from(live).encode(),
         (_, Json::Number(number)) if schema.int_or_string => Value::String(number.to_string()),
@@ -243,7 +262,12 @@ fn meaning(schema: &Schema, value: &Json) -> Json {
     };
     let is_unset = match &schema.default {
         Some(default) => spelled == *default,
-        None => spelled == "" || spelled == false || spelled == Json::Array(Vec::new()) || spelled == Json::Object(Map::new()),
+        None => {
+            spelled == ""
+                || spelled == false
+                || spelled == Json::Array(Vec::new())
+                || spelled == Json::Object(Map::new())
+        }
     };
     if is_unset { Json::Null } else { spelled }
 }

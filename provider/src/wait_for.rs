@@ -35,11 +35,14 @@ impl Expectations {
     pub fn new(block: &Attr<WaitFor>, object: Option<&Object>) -> Result<Self> {
         let Some(block) = block.get() else { return Ok(Self::default()) };
         let invalid = |detail: &dyn std::fmt::Display| Diagnostic::error("Invalid wait_for", detail);
-        let text = |value: &Json| value.as_str().map(str::to_owned).or_else(|| value.as_bool().map(|flag| flag.to_string()));
+        let text =
+            |value: &Json| value.as_str().map(str::to_owned).or_else(|| value.as_bool().map(|flag| flag.to_string()));
         let conditions = match input::known(&block.conditions).map(|value| value.to_json(&Json::Null)) {
             None => Some(Vec::new()),
             Some(Json::Array(names)) => names.iter().map(|name| Some((text(name)?, "True".to_owned()))).collect(),
-            Some(Json::Object(statuses)) => statuses.into_iter().map(|(name, status)| Some((name, text(&status)?))).collect(),
+            Some(Json::Object(statuses)) => {
+                statuses.into_iter().map(|(name, status)| Some((name, text(&status)?))).collect()
+            }
             Some(_) => None,
         };
         let shapes = r#"conditions is a list such as ["Ready"], or a map such as { Ready = "True" }"#;
@@ -65,7 +68,9 @@ impl Expectations {
             // Terraform makes strings of the numbers and booleans in a map.
             let wanted = match found {
                 Some(_) if wanted == ANY => continue,
-                Some(Json::Number(_) | Json::Bool(_)) => yaml::read(wanted).ok().and_then(|mut read: Vec<Json>| read.pop()),
+                Some(Json::Number(_) | Json::Bool(_)) => {
+                    yaml::read(wanted).ok().and_then(|mut read: Vec<Json>| read.pop())
+                }
                 _ => None,
             }
             .unwrap_or_else(|| wanted.as_str().into());

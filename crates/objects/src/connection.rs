@@ -113,6 +113,13 @@ pub enum ConnectError {
     Client(String),
 }
 
+impl ConnectError {
+    /// Whether a kubeconfig file does not exist.
+    pub fn is_missing_file(&self) -> bool {
+        matches!(self, Self::Kubeconfig(KubeconfigError::ReadConfig(error, _)) if error.kind() == std::io::ErrorKind::NotFound)
+    }
+}
+
 impl Connection {
     /// The current context of a kubeconfig's text.
     pub fn from_kubeconfig(text: impl Into<String>) -> Self {

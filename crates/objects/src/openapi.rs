@@ -1,6 +1,9 @@
 //! A kind's schema, as the server publishes it.
 
-use std::collections::HashMap;
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    sync::Arc,
+};
 
 use kubesync_api::schema::Schema;
 use serde::Deserialize;
@@ -13,6 +16,9 @@ pub struct KindSchema {
     root: Schema,
     definitions: HashMap<String, Schema>,
 }
+
+/// Schemas by API version and kind.
+pub(crate) type Cache = tokio::sync::Mutex<HashMap<String, Arc<KindSchema>>>;
 
 #[derive(Deserialize)]
 struct Document {
@@ -52,8 +58,21 @@ impl KindSchema {
 }
 
 impl Cluster {
-    /// Reads a served kind's schema. That of a new CRD is published a moment after its kind.
-    pub async fn schema(&self, api_version: &str, kind: &str) -> Result<KindSchema, Error> {
+    /// Reads a served kind's schema. That of a built-in kind cannot change, and is remembered.
+    pub async fn schema(&self, api_version: &str, kind: &str) -> Result<Arc<KindSchema>, Error> {
+        // The group of a CRD has a dot.
+        if api_version.contains('.') {
+            return self.read_schema(api_version, kind).await.map(Arc::new);
+        }
+        let mut known = self.schemas().lock().await;
+        Ok(Arc::clone(match known.entry(format!("{api_version}/{kind}")) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => entry.insert(self.read_schema(api_version, kind).await?.into()),
+        }))
+    }
+
+    /// The schema of a new CRD is published a moment after its kind.
+    async fn read_schema(&self, api_version: &str, kind: &str) -> Result<KindSchema, Error> {
         let version = api_version.rsplit('/').next().unwrap_or_default();
         let mut backoff = Backoff::default();
         loop {

@@ -25,6 +25,13 @@ impl Object {
         if self.is_secret() { fold_string_data(self.json_mut()) } else { Ok(()) }
     }
 
+    /// A Secret's values that are text.
+    pub fn secret_texts(&self) -> std::collections::BTreeMap<String, String> {
+        let text = |value: &Value| String::from_utf8(STANDARD.decode(value.as_str()?).ok()?).ok();
+        let entries = self.json()["data"].as_object().into_iter().flatten();
+        entries.filter_map(|(key, value)| Some((key.clone(), text(value)?))).collect()
+    }
+
     /// A copy that is safe to print: a Secret keeps its keys and loses its values.
     pub fn redacted(&self) -> Value {
         let mut json = self.json().clone();

@@ -144,6 +144,12 @@ pub struct Parsed<T> {
     value: T,
 }
 
+impl<T: Display> From<T> for Parsed<T> {
+    fn from(value: T) -> Self {
+        Self { text: value.to_string(), value }
+    }
+}
+
 impl<T> Deref for Parsed<T> {
     type Target = T;
 

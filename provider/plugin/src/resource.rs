@@ -132,6 +132,11 @@ impl<P> Call<P> {
         self.replace.push(attribute.into());
     }
 
+    /// In a plan: whether a replacement has been asked for.
+    pub fn is_replacing(&self) -> bool {
+        !self.replace.is_empty()
+    }
+
     /// Shows a warning.
     pub fn warn(&mut self, summary: impl std::fmt::Display, detail: impl std::fmt::Display) {
         self.report(Diagnostic::warning(summary, detail));

@@ -104,8 +104,9 @@ pub enum Nesting {
 }
 
 impl Schema {
-    /// Adds the attributes and blocks of another schema.
+    /// Adds the attributes and blocks of another schema, and puts its description first.
     pub fn extend(&mut self, other: Self) {
+        self.description = format!("{}\n\n{}", other.description, self.description).trim().into();
         self.attributes.extend(other.attributes);
         self.blocks.extend(other.blocks);
     }

@@ -46,10 +46,14 @@ impl DataSource for LiveObject {
     const NAME: &str = "kubesync_object";
 
     async fn read(&mut self, call: &mut Call) -> Result<()> {
-        let [api_version, kind, name] = [&self.api_version, &self.kind, &self.name].map(|it| it.text().unwrap_or_default());
-        let (cluster, target) = (self.source.connect(call).await?, ObjectRef::new(api_version, kind, self.namespace.text(), name));
+        let [api_version, kind, name] =
+            [&self.api_version, &self.kind, &self.name].map(|it| it.text().unwrap_or_default());
+        let (cluster, target) =
+            (self.source.connect(call).await?, ObjectRef::new(api_version, kind, self.namespace.text(), name));
         let live = match self.wait_for {
-            Attr::Known(_) => Some(Expectations::new(&self.wait_for, Some(&Object::new(&target)))?.wait(&cluster, &target).await?),
+            Attr::Known(_) => {
+                Some(Expectations::new(&self.wait_for, Some(&Object::new(&target)))?.wait(&cluster, &target).await?)
+            }
             _ => cluster.get(&target).await.map_err(Explain::explain)?,
         };
         let Some(live) = live else {

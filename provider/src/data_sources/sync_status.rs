@@ -52,7 +52,8 @@ impl DataSource for SyncStatus {
         let id = if namespace == SYSTEM_NAMESPACE { SyncId::root(name) } else { SyncId::repo(namespace, name) };
         let live = self.source.connect(call).await?.get(&(&id).into()).await.map_err(Explain::explain)?;
         let live = live.ok_or_else(|| Diagnostic::error("The sync does not exist", format!("there is no {id}.")))?;
-        let sync: SyncObject = live.parse().map_err(|error| Diagnostic::error(format!("{id} cannot be read"), error))?;
+        let sync: SyncObject =
+            live.parse().map_err(|error| Diagnostic::error(format!("{id} cannot be read"), error))?;
         let verdict = sync.verdict(self.commit.text());
         let (state, errors) = match &verdict {
             Verdict::Synced { .. } => ("Synced", Vec::new()),
@@ -63,7 +64,8 @@ impl DataSource for SyncStatus {
         let if_any = |commit: String| Some(commit).filter(|commit| !commit.is_empty()).into();
         self.synced = Attr::Known(matches!(verdict, Verdict::Synced { .. }));
         (self.state, self.message, self.errors) = (state.into(), Attr::Known(verdict.to_string()), Attr::Known(errors));
-        (self.synced_commit, self.source_commit) = (if_any(sync.status.last_synced_commit), if_any(sync.status.source.commit));
+        (self.synced_commit, self.source_commit) =
+            (if_any(sync.status.last_synced_commit), if_any(sync.status.source.commit));
         Ok(())
     }
 }

@@ -66,10 +66,14 @@ impl Bundle {
         members.iter_mut().for_each(|member| member.rivals = rivals);
         let rewrite = prior.is_none_or(|prior| prior.secret_data_wo_version != self.secret_data_wo_version);
         for (name, values) in self.secret_data_wo.get().into_iter().flatten() {
-            let named = |it: &&mut Declared| *name == format!("{}/{}", it.object.namespace().unwrap_or("default"), it.object.name());
-            let secret = members.iter_mut().filter(|member| member.object.is_secret()).find(named).ok_or_else(|| {
-                Diagnostic::error("Invalid write-only data", format!("the bundle has no Secret {name}")).at("secret_data_wo")
-            })?;
+            let named = |it: &&mut Declared| {
+                *name == format!("{}/{}", it.object.namespace().unwrap_or("default"), it.object.name())
+            };
+            let secret =
+                members.iter_mut().filter(|member| member.object.is_secret()).find(named).ok_or_else(|| {
+                    Diagnostic::error("Invalid write-only data", format!("the bundle has no Secret {name}"))
+                        .at("secret_data_wo")
+                })?;
             input::add_write_only(secret, input::entries(values), rewrite)?;
         }
         Ok(Some(members))
@@ -97,9 +101,13 @@ impl Bundle {
         }
         if moves && !self.allow_replace.is_true() {
             let detail = "With another name, inventory_namespace or cluster it is another bundle, so all its objects would be deleted and made anew.";
-            return Err(Diagnostic::error("The change needs a replacement", detail).and("If this is meant, set `allow_replace = true`."));
+            return Err(Diagnostic::error("The change needs a replacement", detail)
+                .and("If this is meant, set `allow_replace = true`."));
         }
-        ["name", "inventory_namespace", "cluster"].into_iter().filter(|_| moves).for_each(|attribute| call.replace(attribute));
+        ["name", "inventory_namespace", "cluster"]
+            .into_iter()
+            .filter(|_| moves)
+            .for_each(|attribute| call.replace(attribute));
         Ok(moves)
     }
 
@@ -134,7 +142,9 @@ impl Bundle {
 }
 
 fn index(members: &[Declared]) -> Attr<BTreeMap<String, String>> {
-    Attr::Known(members.iter().map(|member| (member.object.to_string(), member.object.api_version().to_owned())).collect())
+    Attr::Known(
+        members.iter().map(|member| (member.object.to_string(), member.object.api_version().to_owned())).collect(),
+    )
 }
 
 impl Resource for Bundle {
@@ -143,8 +153,10 @@ impl Resource for Bundle {
 
     fn validate(&self) -> Vec<Diagnostic> {
         let valid = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c);
-        let bad_name = self.name.text().is_some_and(|name| !name.ends_with(char::is_alphanumeric) || !name.chars().all(valid));
-        let bad_name = bad_name.then(|| Diagnostic::error("Invalid value", "a name has lower-case letters, digits, - and .").at("name"));
+        let bad_name =
+            self.name.text().is_some_and(|name| !name.ends_with(char::is_alphanumeric) || !name.chars().all(valid));
+        let bad_name = bad_name
+            .then(|| Diagnostic::error("Invalid value", "a name has lower-case letters, digits, - and .").at("name"));
         bad_name.into_iter().chain(self.members_if_known(None).err()).collect()
     }
 
@@ -165,8 +177,12 @@ impl Resource for Bundle {
         }
         let had = prior.objects.get().map_or(0, BTreeMap::len);
         match (members, cluster) {
-            (Some(members), _) if members.is_empty() && had > 0 && !self.allow_empty.is_true() => Err(Error::Emptied(had).explain()),
-            (Some(members), Some(cluster)) if self.secret_data_wo.clone().encode().is_known() => self.review(prior, members, &cluster, call).await,
+            (Some(members), _) if members.is_empty() && had > 0 && !self.allow_empty.is_true() => {
+                Err(Error::Emptied(had).explain())
+            }
+            (Some(members), Some(cluster)) if self.secret_data_wo.clone().encode().is_known() => {
+                self.review(prior, members, &cluster, call).await
+            }
             _ => Ok(()),
         }
     }
@@ -208,7 +224,8 @@ impl Resource for Bundle {
     }
 
     async fn delete(&self, call: &mut Call) -> Result<()> {
-        let (cluster, nonce) = (self.common.connect(call, Phase::Delete).await?, self.common.nonce().unwrap_or_default());
+        let (cluster, nonce) =
+            (self.common.connect(call, Phase::Delete).await?, self.common.nonce().unwrap_or_default());
         self.on(&cluster, &mut Memory::new()).destroy(self.members(None)?, &nonce).await.map_err(Explain::explain)
     }
 }

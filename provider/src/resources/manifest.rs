@@ -69,9 +69,13 @@ pub(super) fn left_behind(error: Diagnostic, object: &Object) -> Diagnostic {
 pub(super) fn explain_create(error: Error, declared: &Declared) -> Diagnostic {
     match error {
         // Only a request that got no answer may have gone through.
-        Error::Cluster(error) if error.action.starts_with("apply") && error.status().is_none() && !error.is_unknown_kind() => {
+        Error::Cluster(error)
+            if error.action.starts_with("apply") && error.status().is_none() && !error.is_unknown_kind() =>
+        {
             let object = &declared.object;
-            error.explain().and(format!("{object} may have been made. The next apply takes it up; destroy will not see it."))
+            error
+                .explain()
+                .and(format!("{object} may have been made. The next apply takes it up; destroy will not see it."))
         }
         error => error.explain(),
     }
@@ -84,10 +88,14 @@ impl Manifest {
         let mut objects = input::objects(value).map_err(|error| error.at("manifest"))?;
         let count = objects.len();
         let Some(mut declared) = objects.pop().filter(|_| count == 1) else {
-            let error = Diagnostic::error("Invalid manifest", format!("there are {count} objects here, and this resource owns exactly one."));
+            let error = Diagnostic::error(
+                "Invalid manifest",
+                format!("there are {count} objects here, and this resource owns exactly one."),
+            );
             return Err(if count > 1 { error.and("Use kubesync_bundle for several.") } else { error }.at("manifest"));
         };
-        declared.ignored = self.ignore_fields.get().into_iter().flatten().filter_map(Attr::get).map(|it| (**it).clone()).collect();
+        declared.ignored =
+            self.ignore_fields.get().into_iter().flatten().filter_map(Attr::get).map(|it| (**it).clone()).collect();
         declared.rivals = if self.force_conflicts.is_true() { Rivals::Overruled } else { Rivals::OnlyPeople };
         let rewrite = prior.is_none_or(|prior| prior.secret_data_wo_version != self.secret_data_wo_version);
         input::add_write_only(&mut declared, input::entries(&self.secret_data_wo), rewrite)?;
@@ -104,7 +112,12 @@ impl Manifest {
         if value.is_known() {
             return Some(self.declared(None).ok()?.object.id());
         }
-        let names = [value.field("apiVersion"), value.field("kind"), value.field("metadata").field("name"), value.field("metadata").field("namespace")];
+        let names = [
+            value.field("apiVersion"),
+            value.field("kind"),
+            value.field("metadata").field("name"),
+            value.field("metadata").field("namespace"),
+        ];
         let json = value.to_json(&Json::Null);
         Object::try_from(json).ok().filter(|_| names.into_iter().all(Value::is_known)).map(|object| object.id())
     }
@@ -127,13 +140,16 @@ impl Manifest {
 
     /// Why the planned object is another one than the prior, if it is.
     async fn reason_to_move(&self, prior: &Self, before: &Declared, cluster: Option<&Cluster>) -> Option<String> {
-        if prior.common.cluster != self.common.cluster && !is_marked(cluster, &before.object.reference(), &self.common).await {
+        if prior.common.cluster != self.common.cluster
+            && !is_marked(cluster, &before.object.reference(), &self.common).await
+        {
             return Some("it is on another cluster now".to_owned());
         }
         let (mut old, mut new) = (before.object.id(), self.identity()?);
         let mut namespaced = true;
         if let Some(cluster) = cluster.filter(|_| old.namespace != new.namespace) {
-            namespaced = cluster.kind(before.object.api_version(), &old.kind).await.map_or(true, |kind| kind.namespaced);
+            namespaced =
+                cluster.kind(before.object.api_version(), &old.kind).await.map_or(true, |kind| kind.namespaced);
         }
         for id in [&mut old, &mut new] {
             id.namespace = id.namespace.take().filter(|namespace| namespaced && namespace != "default");
@@ -157,7 +173,8 @@ impl Resource for Manifest {
 
     fn validate(&self) -> Vec<Diagnostic> {
         let declared = self.declared_if_known(None);
-        let checked = declared.and_then(|declared| Expectations::new(&self.wait_for, declared.as_ref().map(|it| &it.object)));
+        let checked =
+            declared.and_then(|declared| Expectations::new(&self.wait_for, declared.as_ref().map(|it| &it.object)));
         checked.err().into_iter().collect()
     }
 
@@ -172,10 +189,12 @@ impl Resource for Manifest {
         {
             return self.replace(before, reason, call);
         }
-        let is_known = self.secret_data_wo.clone().encode().is_known() && self.ignore_fields.clone().encode().is_known();
+        let is_known =
+            self.secret_data_wo.clone().encode().is_known() && self.ignore_fields.clone().encode().is_known();
         let Some(declared) = self.declared_if_known(prior)?.filter(|_| is_known) else { return Ok(()) };
         provider.note_change(&declared.object);
-        let Some(cluster) = cluster.filter(|_| !provider.is_redefined(declared.object.group(), declared.object.kind())) else {
+        let Some(cluster) = cluster.filter(|_| !provider.is_redefined(declared.object.group(), declared.object.kind()))
+        else {
             return Ok(());
         };
 
@@ -184,7 +203,12 @@ impl Resource for Manifest {
             Some(prior) => {
                 let (mut private, nonce) = (Private::<Memory>::load(call)?, prior.common.nonce());
                 let applied = prior.applied(&private)?;
-                let mut manifest = owned::Manifest { cluster: &cluster, declared: &declared, nonce: nonce.as_ref(), memory: &mut private.memory };
+                let mut manifest = owned::Manifest {
+                    cluster: &cluster,
+                    declared: &declared,
+                    nonce: nonce.as_ref(),
+                    memory: &mut private.memory,
+                };
                 manifest.check(applied.as_ref().map(|it| &it.object)).await
             }
         };
@@ -195,7 +219,9 @@ impl Resource for Manifest {
         };
         match outcome {
             // A destroy plans once as if it were an apply, and drift alone must not block it.
-            Err(error) if !call.is_changed() => call.warn(format!("The repair of {} will fail", declared.object), error.detail),
+            Err(error) if !call.is_changed() => {
+                call.warn(format!("The repair of {} will fail", declared.object), error.detail);
+            }
             outcome => outcome?,
         }
         Ok(())
@@ -204,7 +230,8 @@ impl Resource for Manifest {
     async fn create(&mut self, call: &mut Call) -> Result<()> {
         let (cluster, mut private) = (self.common.connect(call, Phase::Create).await?, Private::<Memory>::default());
         let (declared, nonce) = (self.declared(None)?, self.common.ensure_nonce());
-        let mut manifest = owned::Manifest { cluster: &cluster, declared: &declared, nonce: None, memory: &mut private.memory };
+        let mut manifest =
+            owned::Manifest { cluster: &cluster, declared: &declared, nonce: None, memory: &mut private.memory };
         let stored = manifest.create(&nonce).await.map_err(|error| explain_create(error, &declared))?;
         let outcome = self.finish(&cluster, &stored).await.map_err(|error| left_behind(error, &stored));
         private.finish(call, outcome)
@@ -212,8 +239,14 @@ impl Resource for Manifest {
 
     async fn read(mut self, call: &mut Call) -> Result<Option<Self>> {
         let Some(cluster) = self.common.connect_if_known(call).await? else { return Ok(Some(self)) };
-        let (declared, nonce, mut private) = (self.declared(None)?, self.common.nonce(), Private::<Memory>::load(call)?);
-        let manifest = owned::Manifest { cluster: &cluster, declared: &declared, nonce: nonce.as_ref(), memory: &mut private.memory };
+        let (declared, nonce, mut private) =
+            (self.declared(None)?, self.common.nonce(), Private::<Memory>::load(call)?);
+        let manifest = owned::Manifest {
+            cluster: &cluster,
+            declared: &declared,
+            nonce: nonce.as_ref(),
+            memory: &mut private.memory,
+        };
         let Some(live) = manifest.read().await.map_err(Explain::explain)? else { return Ok(None) };
         match manifest.drift(&live) {
             Ok(drift) => self.common.set_drift(by_field(drift), &private),
@@ -230,7 +263,12 @@ impl Resource for Manifest {
         let (cluster, mut private) = (self.common.connect(call, Phase::Update).await?, Private::<Memory>::load(call)?);
         let (declared, known, nonce) = (self.declared(Some(prior))?, prior.common.nonce(), self.common.ensure_nonce());
         let (applied, moved) = (prior.applied(&private)?, private.moved);
-        let mut manifest = owned::Manifest { cluster: &cluster, declared: &declared, nonce: known.as_ref(), memory: &mut private.memory };
+        let mut manifest = owned::Manifest {
+            cluster: &cluster,
+            declared: &declared,
+            nonce: known.as_ref(),
+            memory: &mut private.memory,
+        };
         let written = async {
             if let Some(inherited) = applied.as_ref().filter(|_| moved) {
                 manifest.inherit(inherited).await?;
@@ -245,8 +283,14 @@ impl Resource for Manifest {
     }
 
     async fn delete(&self, call: &mut Call) -> Result<()> {
-        let (cluster, declared, nonce) = (self.common.connect(call, Phase::Delete).await?, self.declared(None)?, self.common.nonce());
-        let manifest = owned::Manifest { cluster: &cluster, declared: &declared, nonce: nonce.as_ref(), memory: &mut Memory::default() };
+        let (cluster, declared, nonce) =
+            (self.common.connect(call, Phase::Delete).await?, self.declared(None)?, self.common.nonce());
+        let manifest = owned::Manifest {
+            cluster: &cluster,
+            declared: &declared,
+            nonce: nonce.as_ref(),
+            memory: &mut Memory::default(),
+        };
         manifest.delete().await.map_err(Explain::explain)
     }
 

@@ -17,7 +17,11 @@ pub fn manifest(source: &str, state: &Json) -> Result<Dynamic> {
             }
             _ => state["yaml_body"].clone(),
         },
-        _ => return Err(unsupported(format!("only kubernetes_manifest and kubectl_manifest can be moved here; import a {source} instead"))),
+        _ => {
+            return Err(unsupported(format!(
+                "only kubernetes_manifest and kubectl_manifest can be moved here; import a {source} instead"
+            )));
+        }
     };
     if manifest.is_null() {
         return Err(unsupported(format!("the state of this {source} holds no manifest; import the object instead")));

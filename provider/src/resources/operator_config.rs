@@ -50,9 +50,11 @@ pub struct OperatorConfig {
 
 impl OperatorConfig {
     fn patch(&self) -> Result<Patch> {
-        let target = ObjectRef::new(api::API_VERSION, api::KIND, self.namespace.text(), self.name.text().unwrap_or_default());
+        let target =
+            ObjectRef::new(api::API_VERSION, api::KIND, self.namespace.text(), self.name.text().unwrap_or_default());
         // An operator that finds this switch unset keeps an old filter, so there `false` is not the same as none.
-        let typed = Typed { blocks: Mirror::<api::OperatorConfig>::block_paths(), exact: vec![Path::fields(&ENABLE_FILTER)] };
+        let typed =
+            Typed { blocks: Mirror::<api::OperatorConfig>::block_paths(), exact: vec![Path::fields(&ENABLE_FILTER)] };
         let patch = Patch::new(target, self.settings.read().json);
         self.patching.complete(Patch { adopt_from: input::strings(&self.adopt_from), typed: Some(typed), ..patch })
     }
@@ -65,7 +67,8 @@ async fn has_idle_filter(cluster: &Cluster, patch: &Patch) -> bool {
         return false;
     }
     let Ok(Some(live)) = cluster.get(&patch.target).await else { return false };
-    let knows_switch = |schema: &Schema| ENABLE_FILTER.iter().try_fold(schema, |it, name| it.properties.get(*name)).is_some();
+    let knows_switch =
+        |schema: &Schema| ENABLE_FILTER.iter().try_fold(schema, |it, name| it.properties.get(*name)).is_some();
     switch.get(live.json()).is_none_or(|on| on != true)
         && cluster.schema(api::API_VERSION, api::KIND).await.is_ok_and(|schema| knows_switch(schema.root()))
 }
@@ -76,8 +79,10 @@ impl Resource for OperatorConfig {
 
     fn validate(&self) -> Vec<Diagnostic> {
         let reading = self.settings.read();
-        let violations = api::OperatorConfig::deserialize(&reading.json).map(|config| config.violations()).unwrap_or_default();
-        let broken: Vec<_> = violations.iter().filter_map(|violation| reading.diagnose(&violation.field, violation)).collect();
+        let violations =
+            api::OperatorConfig::deserialize(&reading.json).map(|config| config.violations()).unwrap_or_default();
+        let broken: Vec<_> =
+            violations.iter().filter_map(|violation| reading.diagnose(&violation.field, violation)).collect();
         reading.problems.into_iter().chain(broken).chain(self.patch().err()).collect()
     }
 
@@ -86,12 +91,18 @@ impl Resource for OperatorConfig {
             && self.name.get().and(self.namespace.get()).is_some()
             && self.adopt_from.clone().encode().is_known();
         let patch = self.patch()?;
-        let cluster = self.patching.plan(prior.map(|prior| &prior.patching), is_known.then(|| patch.clone()), call).await?;
+        let cluster =
+            self.patching.plan(prior.map(|prior| &prior.patching), is_known.then(|| patch.clone()), call).await?;
         if let Some(cluster) = cluster
             && has_idle_filter(&cluster, &patch).await
         {
             let detail = "This cluster's operator ignores match_one_of, and exports every series, unless you also set `enable_match_one_of = true`.";
-            call.report(Diagnostic::warning("The filter has no effect", detail).at("match_one_of").at("filter").at("collection"));
+            call.report(
+                Diagnostic::warning("The filter has no effect", detail)
+                    .at("match_one_of")
+                    .at("filter")
+                    .at("collection"),
+            );
         }
         Ok(())
     }

@@ -39,11 +39,15 @@ pub struct Patch {
 impl Patch {
     /// The patch, as far as it is known.
     fn patch(&self) -> Result<patch::Patch> {
-        let [api_version, kind, name] = [&self.api_version, &self.kind, &self.name].map(|it| it.text().unwrap_or_default());
+        let [api_version, kind, name] =
+            [&self.api_version, &self.kind, &self.name].map(|it| it.text().unwrap_or_default());
         let target = ObjectRef::new(api_version, kind, self.namespace.text(), name);
         let content = input::known(&self.patch).filter(|_| self.has_known_target()).map(input::document).transpose();
         let content = content.map_err(|error| error.at("patch"))?.unwrap_or_else(|| json!({}));
-        self.patching.complete(patch::Patch { adopt_from: input::strings(&self.adopt_from), ..patch::Patch::new(target, content) })
+        self.patching.complete(patch::Patch {
+            adopt_from: input::strings(&self.adopt_from),
+            ..patch::Patch::new(target, content)
+        })
     }
 
     fn has_known_target(&self) -> bool {
@@ -60,7 +64,9 @@ impl Resource for Patch {
     }
 
     async fn plan(&mut self, prior: Option<&Self>, call: &mut Call) -> Result<()> {
-        let is_known = self.has_known_target() && self.patch.clone().encode().is_known() && self.adopt_from.clone().encode().is_known();
+        let is_known = self.has_known_target()
+            && self.patch.clone().encode().is_known()
+            && self.adopt_from.clone().encode().is_known();
         let patch = is_known.then_some(self.patch()?);
         self.patching.plan(prior.map(|prior| &prior.patching), patch, call).await.map(drop)
     }

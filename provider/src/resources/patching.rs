@@ -23,7 +23,11 @@ impl std::str::FromStr for Manager {
 
     fn from_str(name: &str) -> Result<Self, String> {
         let plain = |c: char| c.is_ascii_alphanumeric();
-        if name.len() > 63 || !name.starts_with(plain) || !name.ends_with(plain) || !name.chars().all(|c| plain(c) || "-_.".contains(c)) {
+        if name.len() > 63
+            || !name.starts_with(plain)
+            || !name.ends_with(plain)
+            || !name.chars().all(|c| plain(c) || "-_.".contains(c))
+        {
             return Err("a field manager has up to 63 letters and digits, with -, _ or . between them".to_owned());
         }
         // A destroy removes all that its manager owns.
@@ -71,17 +75,26 @@ impl Patching {
     }
 
     fn identity(&self) -> Identity {
-        Identity { manager: self.field_manager.text().unwrap_or_default().to_owned(), nonce: self.common.nonce().unwrap_or_default() }
+        Identity {
+            manager: self.field_manager.text().unwrap_or_default().to_owned(),
+            nonce: self.common.nonce().unwrap_or_default(),
+        }
     }
 
     /// Has the server check a change, and says what it releases. `patch` is none while parts of it are unknown.
     ///
     /// Returns the cluster if there will be an apply, for further checks.
-    pub async fn plan(&mut self, prior: Option<&Self>, patch: Option<patch::Patch>, call: &mut Call) -> Result<Option<Cluster>> {
+    pub async fn plan(
+        &mut self,
+        prior: Option<&Self>,
+        patch: Option<patch::Patch>,
+        call: &mut Call,
+    ) -> Result<Option<Cluster>> {
         if !self.common.plan(call) {
             return Ok(None);
         }
-        let (cluster, mut memory) = (self.common.connect_for_checks(call).await?, Private::<Memory>::load(call)?.memory);
+        let (cluster, mut memory) =
+            (self.common.connect_for_checks(call).await?, Private::<Memory>::load(call)?.memory);
         if prior.is_some_and(|prior| prior.common.cluster != self.common.cluster) {
             let mut is_there = false;
             if let Some((cluster, patch)) = cluster.as_ref().zip(patch.as_ref()) {
@@ -112,7 +125,10 @@ impl Patching {
         match preview {
             Ok(Report { releases, .. }) if !releases.is_empty() => {
                 let manager = self.field_manager.text().unwrap_or_default();
-                call.warn(format!("The patch {manager} will release fields of {}", patch.target), list(releases.iter()));
+                call.warn(
+                    format!("The patch {manager} will release fields of {}", patch.target),
+                    list(releases.iter()),
+                );
             }
             Err(error @ Error::Invalid(_)) => return Err(error.explain()),
             Err(Error::Cluster(error)) if !is_verdict(&error) => {}
@@ -125,16 +141,21 @@ impl Patching {
 
     pub async fn create(&mut self, patch: &patch::Patch, call: &mut Call) -> Result<()> {
         let (cluster, mut private) = (self.common.connect(call, Phase::Create).await?, Private::<Memory>::default());
-        let created = Session { cluster: &cluster, patch, memory: &mut private.memory }.create(self.field_manager.text()).await;
+        let created =
+            Session { cluster: &cluster, patch, memory: &mut private.memory }.create(self.field_manager.text()).await;
         let created = created.map_err(|error| match error {
             // Only a request that got no answer may have gone through.
-            Error::Cluster(error) if error.action.starts_with("patch") && error.status().is_none() => error.explain().and(format!(
-                "{} may have been patched. The next apply takes that up; destroy will not see it.", patch.target
-            )),
+            Error::Cluster(error) if error.action.starts_with("patch") && error.status().is_none() => {
+                error.explain().and(format!(
+                    "{} may have been patched. The next apply takes that up; destroy will not see it.",
+                    patch.target
+                ))
+            }
             error => error.explain(),
         });
         let (identity, report) = private.finish(call, created)?;
-        (self.field_manager, self.common.nonce) = (Attr::Known(identity.manager), Attr::Known(identity.nonce.to_string()));
+        (self.field_manager, self.common.nonce) =
+            (Attr::Known(identity.manager), Attr::Known(identity.nonce.to_string()));
         warn_of_altered(patch, &report, call);
         Ok(())
     }
@@ -163,7 +184,8 @@ impl Patching {
 
     pub async fn delete(&self, patch: &patch::Patch, call: &mut Call) -> Result<()> {
         let (cluster, mut private) = (self.common.connect(call, Phase::Delete).await?, Private::<Memory>::load(call)?);
-        let destroyed = Session { cluster: &cluster, patch, memory: &mut private.memory }.destroy(&self.identity()).await;
+        let destroyed =
+            Session { cluster: &cluster, patch, memory: &mut private.memory }.destroy(&self.identity()).await;
         private.finish(call, destroyed.map(drop).map_err(Explain::explain))
     }
 }

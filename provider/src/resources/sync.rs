@@ -136,7 +136,10 @@ impl<S: Scope> Sync<S> {
 
     /// The source type when none is configured.
     fn implied_source(&self) -> &'static str {
-        SOURCES.into_iter().find(|source| self.spec.fields.get(*source).is_some_and(|it| !it.is_null())).unwrap_or("git")
+        SOURCES
+            .into_iter()
+            .find(|source| self.spec.fields.get(*source).is_some_and(|it| !it.is_null()))
+            .unwrap_or("git")
     }
 
     fn object(&self) -> Object {
@@ -164,7 +167,8 @@ impl<S: Scope> Sync<S> {
         }
         let (target, commit) = (self.target(), self.wait_for_commit.text());
         let decided = |live: Option<&Object>| {
-            let sync: SyncObject = live.ok_or("it has been deleted")?.parse().map_err(|error| format!("it is unreadable: {error}"))?;
+            let sync: SyncObject =
+                live.ok_or("it has been deleted")?.parse().map_err(|error| format!("it is unreadable: {error}"))?;
             match sync.verdict(commit) {
                 Verdict::Synced { commit } => Ok(Ok(commit)),
                 verdict if verdict.is_hopeless() => Ok(Err(verdict.to_string())),
@@ -195,7 +199,10 @@ impl<S: Scope> Sync<S> {
         for (map, field) in [(&mut self.labels, "labels"), (&mut self.annotations, "annotations")] {
             if let Attr::Known(entries) = map {
                 let found = |key: &str| live.json()["metadata"][field][key].as_str().map(str::to_owned);
-                entries.iter_mut().filter(|(_, value)| !value.is_null()).for_each(|(key, value)| *value = found(key).into());
+                entries
+                    .iter_mut()
+                    .filter(|(_, value)| !value.is_null())
+                    .for_each(|(key, value)| *value = found(key).into());
             }
         }
     }
@@ -207,7 +214,8 @@ impl<S: Scope> Resource for Sync<S> {
 
     fn validate(&self) -> Vec<Diagnostic> {
         let reading = self.spec.read();
-        let invalid = |attribute: &str, detail: String| Diagnostic::error("Invalid configuration", detail).at(attribute);
+        let invalid =
+            |attribute: &str, detail: String| Diagnostic::error("Invalid configuration", detail).at(attribute);
         let mut problems = reading.problems.clone();
         let knows_source = SOURCES.iter().all(|source| self.spec.fields.get(*source) != Some(&Value::Unknown));
         for violation in self.object().parse::<SyncObject>().iter().flat_map(SyncObject::violations) {
@@ -221,10 +229,14 @@ impl<S: Scope> Resource for Sync<S> {
             problems.extend(problem.filter(|new| !reading.problems.iter().any(|known| known.path == new.path)));
         }
         if input::entries(&self.annotations).contains_key(DELETION_POLICY) {
-            problems.push(invalid("annotations", format!("Set `deletion_policy` instead of the annotation {DELETION_POLICY}.")));
+            problems.push(invalid(
+                "annotations",
+                format!("Set `deletion_policy` instead of the annotation {DELETION_POLICY}."),
+            ));
         }
         if self.wait == Attr::Known(false) && !self.wait_for_commit.is_null() {
-            problems.push(invalid("wait_for_commit", "`wait_for_commit` has no effect when `wait` is false.".to_owned()));
+            problems
+                .push(invalid("wait_for_commit", "`wait_for_commit` has no effect when `wait` is false.".to_owned()));
         }
         problems
     }
@@ -246,8 +258,10 @@ impl<S: Scope> Resource for Sync<S> {
     async fn create(&mut self, call: &mut Call) -> Result<()> {
         let (cluster, mut private) = (self.common.connect(call, Phase::Create).await?, Private::<Memory>::default());
         let (declared, nonce) = (self.declared(), self.common.ensure_nonce());
-        let mut manifest = owned::Manifest { cluster: &cluster, declared: &declared, nonce: None, memory: &mut private.memory };
-        let stored = manifest.create(&nonce).await.map_err(|error| super::manifest::explain_create(error, &declared))?;
+        let mut manifest =
+            owned::Manifest { cluster: &cluster, declared: &declared, nonce: None, memory: &mut private.memory };
+        let stored =
+            manifest.create(&nonce).await.map_err(|error| super::manifest::explain_create(error, &declared))?;
         let outcome = self.await_verdict(&cluster).await.map_err(|error| super::manifest::left_behind(error, &stored));
         private.finish(call, outcome)
     }
@@ -267,7 +281,12 @@ impl<S: Scope> Resource for Sync<S> {
 
         // The deletion policy is not reflected: a destroy must not act on one that someone else has set.
         let declared = self.declared();
-        let manifest = owned::Manifest { cluster: &cluster, declared: &declared, nonce: nonce.as_ref(), memory: &mut Memory::default() };
+        let manifest = owned::Manifest {
+            cluster: &cluster,
+            declared: &declared,
+            nonce: nonce.as_ref(),
+            memory: &mut Memory::default(),
+        };
         match manifest.drift(&live) {
             Ok(mut drift) => {
                 drift.retain(|drift| drift.path.starts_with_fields(&["metadata"]));
@@ -281,7 +300,12 @@ impl<S: Scope> Resource for Sync<S> {
     async fn update(&mut self, prior: &Self, call: &mut Call) -> Result<()> {
         let (cluster, mut private) = (self.common.connect(call, Phase::Update).await?, Private::<Memory>::load(call)?);
         let (declared, known, nonce) = (self.declared(), prior.common.nonce(), self.common.ensure_nonce());
-        let mut manifest = owned::Manifest { cluster: &cluster, declared: &declared, nonce: known.as_ref(), memory: &mut private.memory };
+        let mut manifest = owned::Manifest {
+            cluster: &cluster,
+            declared: &declared,
+            nonce: known.as_ref(),
+            memory: &mut private.memory,
+        };
         let outcome = match manifest.update(Some(&prior.object()), &nonce).await {
             Ok(_) => self.await_verdict(&cluster).await,
             Err(error) => Err(error.explain()),
@@ -290,15 +314,22 @@ impl<S: Scope> Resource for Sync<S> {
     }
 
     async fn delete(&self, call: &mut Call) -> Result<()> {
-        let (cluster, declared, nonce) = (self.common.connect(call, Phase::Delete).await?, self.declared(), self.common.nonce());
-        let manifest = owned::Manifest { cluster: &cluster, declared: &declared, nonce: nonce.as_ref(), memory: &mut Memory::default() };
+        let (cluster, declared, nonce) =
+            (self.common.connect(call, Phase::Delete).await?, self.declared(), self.common.nonce());
+        let manifest = owned::Manifest {
+            cluster: &cluster,
+            declared: &declared,
+            nonce: nonce.as_ref(),
+            memory: &mut Memory::default(),
+        };
         // The synced objects are deleted only if the state and the cluster both say so.
         if let Some(live) = manifest.read().await.map_err(Explain::explain)?
             && self.policy() == DeletionPolicy::Orphan
             && live.annotation(DELETION_POLICY).is_some_and(|policy| policy != DeletionPolicy::Orphan.to_string())
             && manifest.drift(&live).is_ok()
         {
-            let orphan = json!({ "metadata": { "annotations": { DELETION_POLICY: DeletionPolicy::Orphan.to_string() } } });
+            let orphan =
+                json!({ "metadata": { "annotations": { DELETION_POLICY: DeletionPolicy::Orphan.to_string() } } });
             cluster.merge(&self.target(), "", &orphan, Apply::by(MANAGER)).await.map_err(Explain::explain)?;
         }
         manifest.delete().await.map_err(Explain::explain)
@@ -306,9 +337,13 @@ impl<S: Scope> Resource for Sync<S> {
 
     fn import(id: &str, _: &mut Call) -> Result<Self> {
         let parsed = input::import_id(id, Some((api::API_VERSION, S::KIND.as_str())));
-        let (target, cluster) = parsed.filter(|(it, _)| it.namespace.is_some() || S::KIND == SyncKind::RootSync).ok_or_else(|| {
-            Diagnostic::error("Invalid import ID", "Write NAMESPACE/NAME, or namespace=…,name=…,cluster=… for a named connection.")
-        })?;
+        let (target, cluster) =
+            parsed.filter(|(it, _)| it.namespace.is_some() || S::KIND == SyncKind::RootSync).ok_or_else(|| {
+                Diagnostic::error(
+                    "Invalid import ID",
+                    "Write NAMESPACE/NAME, or namespace=…,name=…,cluster=… for a named connection.",
+                )
+            })?;
         Ok(Self {
             scope: S::new(target.namespace.into()),
             name: Attr::Known(target.name),

@@ -53,10 +53,8 @@ impl SyncObject {
 
     /// What its deletion does to the objects that it manages.
     pub fn deletion_policy(&self) -> DeletionPolicy {
-        match self.metadata.annotations.get(keys::DELETION_POLICY).map(String::as_str) {
-            Some("Foreground") => DeletionPolicy::Foreground,
-            _ => DeletionPolicy::Orphan,
-        }
+        let annotation = self.metadata.annotations.get(keys::DELETION_POLICY);
+        annotation.and_then(|policy| policy.parse().ok()).unwrap_or(DeletionPolicy::Orphan)
     }
 }
 
@@ -67,6 +65,21 @@ pub enum DeletionPolicy {
     Orphan,
     /// They are deleted first.
     Foreground,
+}
+
+impl std::str::FromStr for DeletionPolicy {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let named = [Self::Orphan, Self::Foreground].into_iter().find(|policy| policy.to_string() == text);
+        named.ok_or_else(|| format!(r#"{text:?} is not one of "Orphan", "Foreground""#))
+    }
+}
+
+impl fmt::Display for DeletionPolicy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
 }
 
 /// The two kinds of sync.

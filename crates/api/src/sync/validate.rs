@@ -84,7 +84,7 @@ impl SyncObject {
         }
         let policy = self.metadata.annotations.get(keys::DELETION_POLICY);
         rules.require(
-            policy.is_none_or(|policy| policy == "Foreground" || policy == "Orphan"),
+            policy.is_none_or(|policy| policy.parse::<super::DeletionPolicy>().is_ok()),
             "metadata.annotations",
             "may set the deletion propagation policy only to Foreground or Orphan",
         );

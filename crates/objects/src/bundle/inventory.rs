@@ -75,7 +75,11 @@ impl Inventory {
     }
 
     /// The members that exist. One that is declared is read in the version that it is declared in.
-    pub async fn members(&self, cluster: &Cluster, declared: &[Object]) -> Result<BTreeMap<ObjectId, Object>, crate::Error> {
+    pub async fn members(
+        &self,
+        cluster: &Cluster,
+        declared: &[Object],
+    ) -> Result<BTreeMap<ObjectId, Object>, crate::Error> {
         let versions: BTreeSet<_> = declared.iter().map(|it| (it.group(), it.kind(), it.api_version())).collect();
         let mut lookups = Vec::new();
         for (group, kind) in &self.kinds {
@@ -86,7 +90,10 @@ impl Inventory {
                     members.extend(self.list(cluster, cluster.kind(version, kind).await).await?);
                 }
                 match members.as_slice() {
-                    [] => self.list(cluster, cluster.kind_in_group(group, kind).await).await.map(Option::unwrap_or_default),
+                    [] => self
+                        .list(cluster, cluster.kind_in_group(group, kind).await)
+                        .await
+                        .map(Option::unwrap_or_default),
                     _ => Ok(members.concat()),
                 }
             });
@@ -95,7 +102,9 @@ impl Inventory {
         let mut members = BTreeMap::new();
         for member in concurrently(lookups).await.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten() {
             // Controllers copy labels, such as from a Service to its Endpoints.
-            if owned::was_applied(&member) && (declared.contains(&member.reference()) || !members.contains_key(&member.id())) {
+            if owned::was_applied(&member)
+                && (declared.contains(&member.reference()) || !members.contains_key(&member.id()))
+            {
                 members.insert(member.id(), member);
             }
         }
@@ -103,13 +112,18 @@ impl Inventory {
     }
 
     /// The labelled objects of one kind, or none if it is not served.
-    async fn list(&self, cluster: &Cluster, kind: Result<Kind, crate::Error>) -> Result<Option<Vec<Object>>, crate::Error> {
+    async fn list(
+        &self,
+        cluster: &Cluster,
+        kind: Result<Kind, crate::Error>,
+    ) -> Result<Option<Vec<Object>>, crate::Error> {
         let kind = match kind {
             Err(error) if error.is_unknown_kind() => return Ok(None),
             kind => kind?,
         };
         let labels = Some(format!("{APPLYSET_PART_OF}={}", self.id()));
-        let within = |namespace: Option<&String>| Selector { namespace: namespace.cloned(), labels: labels.clone(), name: None };
+        let within =
+            |namespace: Option<&String>| Selector { namespace: namespace.cloned(), labels: labels.clone(), name: None };
         if !kind.namespaced || self.namespaces.len() > 1 {
             match cluster.list(&kind, &within(None)).await {
                 // Rights in the namespaces themselves must be enough.

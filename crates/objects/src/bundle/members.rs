@@ -24,17 +24,27 @@ pub(super) struct Members {
 
 impl Members {
     /// Gives each object the namespace that it will have. A kind that nothing defines is waited for if `wait` is set.
-    pub async fn place(cluster: &Cluster, mut declared: Vec<Declared>, inventory: &Inventory, wait: bool) -> Result<Self, Error> {
+    pub async fn place(
+        cluster: &Cluster,
+        mut declared: Vec<Declared>,
+        inventory: &Inventory,
+        wait: bool,
+    ) -> Result<Self, Error> {
         let owned = |(group, kind): (&str, &str)| (group.to_owned(), kind.to_owned());
         let defined = declared.iter().map(|member| &member.object);
-        let defined = defined.filter_map(|crd| Some((owned(crd.defined_kind()?), Some(crd.json()["spec"]["scope"] != "Cluster"))));
+        let defined = defined
+            .filter_map(|crd| Some((owned(crd.defined_kind()?), Some(crd.json()["spec"]["scope"] != "Cluster"))));
         let mut scopes: HashMap<_, _> = defined.collect();
         let (mut positions, label) = (HashMap::new(), inventory.id());
         for (position, Declared { object, .. }) in declared.iter_mut().enumerate() {
             let kind = owned((object.group(), object.kind()));
             if !scopes.contains_key(&kind) {
                 let (api_version, name) = (object.api_version(), object.kind());
-                let scope = match if wait { cluster.await_kind(api_version, name).await } else { cluster.kind(api_version, name).await } {
+                let scope = match if wait {
+                    cluster.await_kind(api_version, name).await
+                } else {
+                    cluster.kind(api_version, name).await
+                } {
                     Err(error) if !wait && error.is_unknown_kind() => None,
                     served => Some(served?.namespaced),
                 };
@@ -61,7 +71,12 @@ impl Members {
     }
 
     /// Those of the earlier members that are to be pruned, if that is safe.
-    pub fn departed<'a>(&self, earlier: impl IntoIterator<Item = &'a Object>, inventory: &Inventory, allow_empty: bool) -> Result<Vec<ObjectId>, Error> {
+    pub fn departed<'a>(
+        &self,
+        earlier: impl IntoIterator<Item = &'a Object>,
+        inventory: &Inventory,
+        allow_empty: bool,
+    ) -> Result<Vec<ObjectId>, Error> {
         let departed: Vec<_> = earlier.into_iter().filter(|object| self.get(&object.id()).is_none()).collect();
         if self.declared.is_empty() && !departed.is_empty() && !allow_empty {
             return Err(Error::Emptied(departed.len()));
@@ -82,7 +97,13 @@ impl Members {
     /// Looks for the objects that are declared but not among the labelled ones.
     ///
     /// One that was a member before and has only lost its label is added to them. Any other is someone else's.
-    pub async fn find_strays(&self, cluster: &Cluster, inventory: &Inventory, before: &Self, live: &mut BTreeMap<ObjectId, Object>) -> Result<(), Error> {
+    pub async fn find_strays(
+        &self,
+        cluster: &Cluster,
+        inventory: &Inventory,
+        before: &Self,
+        live: &mut BTreeMap<ObjectId, Object>,
+    ) -> Result<(), Error> {
         let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for object in self.objects.iter().filter(|object| !live.contains_key(&object.id())) {
             groups.entry((object.api_version(), object.kind(), object.namespace())).or_default().push(object);
@@ -97,7 +118,9 @@ impl Members {
                 suspects.extend(objects);
                 continue;
             }
-            let listed = cluster.list_metadata(&kind, &Selector { namespace: namespace.map(str::to_owned), ..Selector::default() }).await?;
+            let listed = cluster
+                .list_metadata(&kind, &Selector { namespace: namespace.map(str::to_owned), ..Selector::default() })
+                .await?;
             let names: BTreeSet<_> = listed.iter().map(Object::name).collect();
             suspects.extend(objects.into_iter().filter(|object| names.contains(object.name())));
         }
@@ -105,7 +128,8 @@ impl Members {
         let (mut failures, label) = (Vec::new(), inventory.id());
         for found in concurrently(targets.iter().map(|target| cluster.get(target)).collect()).await {
             let Some(found) = found? else { continue };
-            let was_ours = before.get(&found.id()).is_some() && found.label(APPLYSET_PART_OF).is_none_or(|it| it == label);
+            let was_ours =
+                before.get(&found.id()).is_some() && found.label(APPLYSET_PART_OF).is_none_or(|it| it == label);
             if was_ours || found.is_terminating() {
                 live.insert(found.id(), found);
             } else {

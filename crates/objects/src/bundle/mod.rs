@@ -82,6 +82,16 @@ impl From<crate::Error> for Error {
     }
 }
 
+/// Checks all that needs no cluster.
+pub fn check(members: &[Declared]) -> Result<(), Error> {
+    let objects: Vec<_> = members.iter().map(|member| member.object.clone()).collect();
+    let mut seen = BTreeSet::new();
+    match objects.iter().find(|object| !seen.insert(object.id())) {
+        Some(again) => Err(Error::Duplicate(again.id())),
+        None => Ok(order::Order::of(&objects).map(drop)?),
+    }
+}
+
 /// What the server says of a change.
 #[derive(Debug, Default)]
 pub struct Review {
@@ -95,9 +105,18 @@ impl Bundle<'_> {
     /// Applies the members and prunes what has left. Nothing is pruned unless all were applied.
     ///
     /// `before` is what was declared last time. Without it this is a create, which takes up what a killed one left.
-    pub async fn apply(&mut self, declared: Vec<Declared>, before: Option<Vec<Declared>>, nonce: &Nonce) -> Result<(), Error> {
+    pub async fn apply(
+        &mut self,
+        declared: Vec<Declared>,
+        before: Option<Vec<Declared>>,
+        nonce: &Nonce,
+    ) -> Result<(), Error> {
         let (mut inventory, _) = Inventory::read(self.cluster, self.name, self.namespace).await?;
-        if inventory.nonce.as_ref().is_some_and(|found| found != nonce && (before.is_some() || found.is_from_this_run())) {
+        if inventory
+            .nonce
+            .as_ref()
+            .is_some_and(|found| found != nonce && (before.is_some() || found.is_from_this_run()))
+        {
             return Err(owned::Error::Clash(inventory.parent.into()).into());
         }
         let members = Members::place(self.cluster, declared, &inventory, true).await?;
@@ -117,7 +136,11 @@ impl Bundle<'_> {
     }
 
     /// What has moved away from the members as they were last applied, or none if nothing of the bundle is left.
-    pub async fn drift(&self, declared: Vec<Declared>, nonce: &Nonce) -> Result<Option<BTreeMap<String, String>>, Error> {
+    pub async fn drift(
+        &self,
+        declared: Vec<Declared>,
+        nonce: &Nonce,
+    ) -> Result<Option<BTreeMap<String, String>>, Error> {
         let (mut inventory, parent) = Inventory::read(self.cluster, self.name, self.namespace).await?;
         let mut drift = BTreeMap::new();
         match &inventory.nonce {
@@ -146,14 +169,21 @@ impl Bundle<'_> {
     }
 
     /// Checks a change, and asks the server about the members that it touches. `drifted` are those of [`Self::drift`].
-    pub async fn review(&self, declared: Vec<Declared>, before: Vec<Declared>, drifted: &[&String]) -> Result<Review, Error> {
+    pub async fn review(
+        &self,
+        declared: Vec<Declared>,
+        before: Vec<Declared>,
+        drifted: &[&String],
+    ) -> Result<Review, Error> {
         let inventory = Inventory::empty(self.name, self.namespace);
         let members = Members::place(self.cluster, declared, &inventory, false).await?;
         let before = Members::place(self.cluster, before, &inventory, false).await?;
         members.departed(&before.objects, &inventory, self.allow_empty)?;
 
         let drifted: BTreeSet<_> = drifted.iter().filter_map(|key| key.split(": ").next()).collect();
-        let changed = |it: &&Declared| before.get(&it.object.id()) != Some(it) || drifted.contains(it.object.id().to_string().as_str());
+        let changed = |it: &&Declared| {
+            before.get(&it.object.id()) != Some(it) || drifted.contains(it.object.id().to_string().as_str())
+        };
         let changed: Vec<_> = members.declared.iter().filter(changed).collect();
         // The server would judge these by a CRD that is about to change.
         let redefined: BTreeSet<_> = changed.iter().filter_map(|it| it.object.defined_kind()).collect();
@@ -163,7 +193,9 @@ impl Bundle<'_> {
             // New members are many in a first apply, and to refuse one then loses nothing.
             let Some(before) = before.get(&id) else { continue };
             checks.push(async move {
-                let Some(live) = self.cluster.get(&member.object.reference()).await.transpose() else { return (id, Ok(Change::InPlace)) };
+                let Some(live) = self.cluster.get(&member.object.reference()).await.transpose() else {
+                    return (id, Ok(Change::InPlace));
+                };
                 let memory = self.recall(&id);
                 (id, async { member.check(self.cluster, &live?, Some(&before.object), &memory).await }.await)
             });
@@ -220,7 +252,12 @@ impl Bundle<'_> {
         }
     }
 
-    async fn apply_members(&mut self, members: &Members, before: &Members, live: &BTreeMap<ObjectId, Object>) -> Result<(), Error> {
+    async fn apply_members(
+        &mut self,
+        members: &Members,
+        before: &Members,
+        live: &BTreeMap<ObjectId, Object>,
+    ) -> Result<(), Error> {
         let (this, replaced) = (&*self, &AtomicBool::new(false));
         let write = |position: usize| {
             let (member, id) = (&members.declared[position], members.objects[position].id());
@@ -251,7 +288,13 @@ impl Bundle<'_> {
         Ok(())
     }
 
-    async fn apply_member(&self, member: &Declared, before: Option<&Declared>, live: Option<&Object>, replaced: &AtomicBool) -> Result<Object, owned::Error> {
+    async fn apply_member(
+        &self,
+        member: &Declared,
+        before: Option<&Declared>,
+        live: Option<&Object>,
+        replaced: &AtomicBool,
+    ) -> Result<Object, owned::Error> {
         let (cluster, memory) = (self.cluster, self.recall(&member.object.id()));
         let earlier = before.map(|before| &before.object);
         let Some(live) = live else { return Ok(member.write(cluster, None, None, &memory).await?) };
@@ -267,7 +310,9 @@ impl Bundle<'_> {
             match member.check(cluster, live, earlier, &memory).await? {
                 Change::InPlace => return Err(refusal.into()),
                 Change::Replacement(_) if self.allow_replace => replaced.store(true, Ordering::Relaxed),
-                Change::Replacement(reason) => return Err(owned::Error::NeedsReplacement { object: live.reference().into(), reason }),
+                Change::Replacement(reason) => {
+                    return Err(owned::Error::NeedsReplacement { object: live.reference().into(), reason });
+                }
             }
             apply::delete(cluster, live).await?;
         }
@@ -276,8 +321,11 @@ impl Bundle<'_> {
     }
 
     async fn prune(&self, objects: &[Object]) -> Result<(), Error> {
-        let outcomes = apply::prune_all(self.cluster, objects, true, |position| apply::delete(self.cluster, &objects[position])).await;
-        let failed = |outcome| if let Outcome::<(), crate::Error>::Failed(error) = outcome { Some(error.into()) } else { None };
+        let outcomes =
+            apply::prune_all(self.cluster, objects, true, |position| apply::delete(self.cluster, &objects[position]))
+                .await;
+        let failed =
+            |outcome| if let Outcome::<(), crate::Error>::Failed(error) = outcome { Some(error.into()) } else { None };
         let failures: Vec<_> = outcomes.into_iter().filter_map(failed).collect();
         if failures.is_empty() { Ok(()) } else { Err(Error::Members { failures, written: Vec::new() }) }
     }

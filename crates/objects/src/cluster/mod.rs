@@ -41,6 +41,7 @@ struct Shared {
     config: kube::Config,
     client: tokio::sync::Mutex<kube::Client>,
     kinds: discovery::Cache,
+    schemas: crate::openapi::Cache,
 }
 
 impl fmt::Debug for Cluster {
@@ -115,7 +116,12 @@ pub enum Precondition<'a> {
 impl Cluster {
     pub(crate) async fn open(config: kube::Config, request_timeout: Duration) -> Result<Self, kube::Error> {
         let client = request::build_client(config.clone()).await?.into();
-        let shared = Arc::new(Shared { config, client, kinds: discovery::Cache::default() });
+        let shared = Arc::new(Shared {
+            config,
+            client,
+            kinds: discovery::Cache::default(),
+            schemas: crate::openapi::Cache::default(),
+        });
         Ok(Self { shared, deadline: Deadline::default(), retries: false, request_timeout })
     }
 
@@ -235,6 +241,10 @@ impl Cluster {
         let request = Request::new(format!("{method} {uri}"), method, uri.to_owned());
         let body = body.map(|body| body.to_string().into()).unwrap_or_default();
         self.send_raw(&Request { body, accept: "application/json, */*", ..request }).await
+    }
+
+    pub(crate) fn schemas(&self) -> &crate::openapi::Cache {
+        &self.shared.schemas
     }
 
     /// Reads the OpenAPI document of an API version.

@@ -1,7 +1,9 @@
 //! The life cycle of one object that a resource owns.
 
 use super::{Change, Declared, Error, MANAGER, Memory};
-use crate::{Cluster, Nonce, Object, Path, Precondition, deadline::Backoff, drift::Drift, owners::Owners, secret::LAST_APPLIED};
+use crate::{
+    Cluster, Nonce, Object, Path, Precondition, deadline::Backoff, drift::Drift, owners::Owners, secret::LAST_APPLIED,
+};
 
 /// The annotation that says which resource owns an object.
 pub const NONCE: &str = "kubesync.io/nonce";
@@ -88,7 +90,9 @@ impl Manifest<'_> {
 
     /// Asks the server about an update.
     pub async fn check(&mut self, before: Option<&Object>) -> Result<Change, Error> {
-        let Some(live) = self.read().await?.filter(|live| self.check_mark(live).is_ok()) else { return Ok(Change::InPlace) };
+        let Some(live) = self.read().await?.filter(|live| self.check_mark(live).is_ok()) else {
+            return Ok(Change::InPlace);
+        };
         self.note_predecessors(&live, before);
         let marked = self.marked(&self.nonce.cloned().unwrap_or_default());
         Ok(marked.check(self.cluster, &live, before, self.memory).await?)
@@ -151,8 +155,10 @@ impl Manifest<'_> {
     /// On an imported object, whoever owns a declared field has managed it until now.
     fn note_predecessors(&mut self, live: &Object, before: Option<&Object>) {
         if self.nonce.is_none() {
-            let is_declared = |path: &Path| before.into_iter().chain([&self.declared.object]).any(|it| path.get(it.json()).is_some());
-            let entries = Owners::of(live).0.into_iter().filter(|entry| entry.subresource.is_empty() && entry.manager != MANAGER);
+            let is_declared =
+                |path: &Path| before.into_iter().chain([&self.declared.object]).any(|it| path.get(it.json()).is_some());
+            let entries =
+                Owners::of(live).0.into_iter().filter(|entry| entry.subresource.is_empty() && entry.manager != MANAGER);
             let declaring = entries.filter(|entry| entry.fields.leaves().iter().any(is_declared));
             self.memory.predecessors.extend(declaring.map(|entry| entry.manager));
         }

@@ -30,7 +30,13 @@ pub enum Change {
 
 impl Declared {
     /// Applies the object. `before` is what was declared last time.
-    pub async fn write(&self, cluster: &Cluster, live: Option<&Object>, before: Option<&Object>, memory: &Memory) -> Result<Object, Error> {
+    pub async fn write(
+        &self,
+        cluster: &Cluster,
+        live: Option<&Object>,
+        before: Option<&Object>,
+        memory: &Memory,
+    ) -> Result<Object, Error> {
         let Some(live) = live else { return self.apply(cluster, &self.object, memory, Apply::by(MANAGER)).await };
         let object = self.over(live);
         take(cluster, live, |owners| self.dropped(owners, before, memory)).await?;
@@ -44,15 +50,21 @@ impl Declared {
     }
 
     /// Asks the server about a change, and stores nothing.
-    pub async fn check(&self, cluster: &Cluster, live: &Object, before: Option<&Object>, memory: &Memory) -> Result<Change, Error> {
+    pub async fn check(
+        &self,
+        cluster: &Cluster,
+        live: &Object,
+        before: Option<&Object>,
+        memory: &Memory,
+    ) -> Result<Change, Error> {
         let object = self.over(live);
         let refusal = match self.apply(cluster, &object, memory, Apply::by(MANAGER).dry()).await {
             Err(refusal) if refusal.code() == Some(422) => refusal,
             outcome => return outcome.map(|_| Change::InPlace),
         };
         // The real write first takes such fields from their owners, which a dry run cannot do.
-        let inconclusive =
-            !stale_defaults(&refusal, &object, live).is_empty() || !self.dropped(&Owners::of(live), before, memory).is_empty();
+        let inconclusive = !stale_defaults(&refusal, &object, live).is_empty()
+            || !self.dropped(&Owners::of(live), before, memory).is_empty();
         if !is_about_immutability(&refusal) && !inconclusive {
             return Err(refusal);
         }
@@ -70,7 +82,13 @@ impl Declared {
         }
     }
 
-    async fn apply(&self, cluster: &Cluster, object: &Object, memory: &Memory, how: Apply<'_>) -> Result<Object, Error> {
+    async fn apply(
+        &self,
+        cluster: &Cluster,
+        object: &Object,
+        memory: &Memory,
+        how: Apply<'_>,
+    ) -> Result<Object, Error> {
         if self.rivals != Rivals::OnlyPeople {
             return cluster.apply(object, how.forced()).await;
         }
@@ -87,14 +105,18 @@ impl Declared {
         let is_dropped = |path: &Path| {
             before.is_some_and(|before| path.get(before.json()).is_some()) && path.get(self.object.json()).is_none()
         };
-        let mut dropped: Vec<_> = memory.hidden.iter().filter(|path| path.get(self.object.json()).is_none()).cloned().collect();
+        let mut dropped: Vec<_> =
+            memory.hidden.iter().filter(|path| path.get(self.object.json()).is_none()).cloned().collect();
         dropped.retain(|path| owners.at(path).any(|entry| entry.manager != MANAGER));
         for entry in owners.0.iter().filter(|entry| entry.manager != MANAGER && entry.subresource != "status") {
             // A predecessor also owns the defaults within what it wrote, and they must go with the rest.
             let wholly = self.rivals == Rivals::Dispossessed || memory.predecessors.contains(&entry.manager);
-            let within = |path: &Path| !path.starts_with_fields(&["metadata"]) && path.ancestors().any(|it| is_dropped(&it));
+            let within =
+                |path: &Path| !path.starts_with_fields(&["metadata"]) && path.ancestors().any(|it| is_dropped(&it));
             if wholly || gives_way(&entry.manager, memory) {
-                dropped.extend(entry.fields.paths().into_iter().filter(|path| is_dropped(path) || (wholly && within(path))));
+                dropped.extend(
+                    entry.fields.paths().into_iter().filter(|path| is_dropped(path) || (wholly && within(path))),
+                );
             }
         }
         dropped
@@ -131,13 +153,19 @@ async fn take(cluster: &Cluster, live: &Object, paths: impl Fn(&Owners) -> Vec<P
 
 /// Defaults that nobody owns and that the change forbids, such as `rollingUpdate` once the strategy is `Recreate`.
 fn stale_defaults(refusal: &Error, object: &Object, live: &Object) -> Vec<Path> {
-    let forbidden = refusal.causes().filter(|cause| cause.reason == "FieldValueForbidden" && !is_immutable(&cause.message));
+    let forbidden =
+        refusal.causes().filter(|cause| cause.reason == "FieldValueForbidden" && !is_immutable(&cause.message));
     let paths = forbidden.filter_map(|cause| cause.field.parse::<Path>().ok());
     let owners = Owners::of(live);
     let is_default = |path: &Path| owners.at(path).all(|entry| entry.operation == Operation::Update);
-    let stale = paths.filter(|path| path.get(object.json()).is_none() && path.get(live.json()).is_some() && is_default(path));
+    let stale =
+        paths.filter(|path| path.get(object.json()).is_none() && path.get(live.json()).is_some() && is_default(path));
     let all = owners.all_fields().paths();
-    stale.flat_map(|path| all.iter().filter(|it| it.starts_with(&path)).cloned().chain([path.clone()]).collect::<Vec<_>>()).collect()
+    stale
+        .flat_map(|path| {
+            all.iter().filter(|it| it.starts_with(&path)).cloned().chain([path.clone()]).collect::<Vec<_>>()
+        })
+        .collect()
 }
 
 fn is_immutable(message: &str) -> bool {

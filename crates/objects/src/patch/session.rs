@@ -102,11 +102,18 @@ impl Session<'_> {
         Ok(Some(drift.chain(problem.map(|problem| about_record(problem.to_owned()))).collect()))
     }
 
+    /// Whether the object carries this patch's record.
+    pub async fn is_marked(&self, identity: &Identity) -> bool {
+        let Ok(Some(live)) = self.cluster.get(&self.patch.target).await else { return false };
+        let records = store::load(self.cluster, &live, Some(&identity.manager)).await;
+        records.is_ok_and(|records| records.values().any(|record| record.nonce == identity.nonce))
+    }
+
     /// What an apply would do, checked by the server. Without an identity, that is a create.
     pub async fn preview(&mut self, identity: Option<&Identity>) -> Result<Report, Error> {
         let target = &self.patch.target;
         self.cluster.kind(&target.api_version, &target.kind).await?;
-        let wants = self.patch.wants(&self.cluster.schema(&target.api_version, &target.kind).await?)?;
+        let wants = self.patch.wants(&*self.cluster.schema(&target.api_version, &target.kind).await?)?;
         match identity {
             Some(identity) => self.rehearse(identity, Goal::Update(&wants)).await,
             None => Ok(Report::default()),
@@ -132,7 +139,7 @@ impl Session<'_> {
     async fn await_target(&self) -> Result<(Object, Vec<(Path, Want)>), Error> {
         let target = &self.patch.target;
         self.cluster.await_kind(&target.api_version, &target.kind).await?;
-        let wants = self.patch.wants(&self.cluster.schema(&target.api_version, &target.kind).await?)?;
+        let wants = self.patch.wants(&*self.cluster.schema(&target.api_version, &target.kind).await?)?;
         Ok((self.await_object().await?, wants))
     }
 
