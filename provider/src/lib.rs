@@ -47,6 +47,9 @@ impl Provider for Kubesync {
             .resource::<resources::patch::Patch>()
             .resource::<resources::sync::RepoSync>()
             .resource::<resources::sync::RootSync>()
+            .resource::<resources::test_env::Engine>()
+            .resource::<resources::test_env::GitRepository>()
+            .resource::<resources::test_env::TestCluster>()
             .data_source::<data_sources::object::LiveObject>()
             .data_source::<data_sources::sync_status::SyncStatus>()
     }

@@ -7,3 +7,4 @@ pub mod operator_config;
 pub mod patch;
 mod patching;
 pub mod sync;
+pub mod test_env;
