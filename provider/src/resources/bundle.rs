@@ -63,7 +63,9 @@ impl Bundle {
         let Some(value) = input::known(&self.manifests) else { return Ok(None) };
         let mut members = input::objects(value).map_err(|error| error.at("manifests"))?;
         let rivals = if self.force_conflicts.is_true() { Rivals::Overruled } else { Rivals::OnlyPeople };
-        members.iter_mut().for_each(|member| member.rivals = rivals);
+        for member in &mut members {
+            member.rivals = rivals;
+        }
         let rewrite = prior.is_none_or(|prior| prior.secret_data_wo_version != self.secret_data_wo_version);
         for (name, values) in self.secret_data_wo.get().into_iter().flatten() {
             let named = |it: &&mut Declared| {
@@ -169,7 +171,9 @@ impl Resource for Bundle {
         let provider = call.provider()?;
         if let Some(members) = &members {
             bundle::check(members).map_err(|error| error.explain().at("manifests"))?;
-            members.iter().for_each(|member| provider.note_change(&member.object));
+            for member in members {
+                provider.note_change(&member.object);
+            }
         }
         let Some(prior) = prior else { return Ok(()) };
         if self.plan_move(prior, cluster.as_ref(), call).await? {

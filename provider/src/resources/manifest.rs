@@ -134,7 +134,9 @@ impl Manifest {
         }
         call.warn(format!("{} will be deleted and made anew", prior.object), reason);
         self.uid = Attr::Unknown;
-        ["manifest", "cluster", "uid"].into_iter().for_each(|attribute| call.replace(attribute));
+        for attribute in ["manifest", "cluster", "uid"] {
+            call.replace(attribute);
+        }
         Ok(())
     }
 

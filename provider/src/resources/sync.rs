@@ -144,8 +144,12 @@ impl<S: Scope> Sync<S> {
 
     fn object(&self) -> Object {
         let mut object = Object::new(&self.target());
-        input::entries(&self.labels).into_iter().for_each(|(key, value)| object.set_label(&key, value));
-        input::entries(&self.annotations).into_iter().for_each(|(key, value)| object.set_annotation(&key, value));
+        for (key, value) in input::entries(&self.labels) {
+            object.set_label(&key, value);
+        }
+        for (key, value) in input::entries(&self.annotations) {
+            object.set_annotation(&key, value);
+        }
         object.set_annotation(DELETION_POLICY, self.policy().to_string());
         let mut spec = self.spec.read().json;
         if spec["sourceType"].is_null() {
