@@ -5,6 +5,7 @@
 pub mod cli;
 pub mod outcome;
 pub mod report;
+pub mod run;
 mod signals;
 mod table;
 pub mod testbed;

@@ -5,6 +5,7 @@ mod engine;
 mod install_provider;
 mod ledger;
 mod report;
+mod run;
 mod testbed;
 mod tools;
 mod up;
@@ -12,9 +13,12 @@ mod up;
 use std::io::{self, Write};
 use std::process::ExitCode;
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use indicatif::MultiProgress;
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish};
+
+pub(crate) use self::up::export_kubeconfig;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -39,6 +43,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Run(run::Args),
     Up(up::Args),
     Down(ledger::Down),
     Ls(ledger::Ls),
@@ -83,6 +88,14 @@ pub fn say(line: impl std::fmt::Display) {
     PROGRESS.suspend(|| writeln!(io::stdout(), "{line}").ok());
 }
 
+/// Shows `activity` on a terminal until the spinner is dropped.
+pub fn spinner(activity: &str) -> ProgressBar {
+    let spinner = ProgressBar::new_spinner().with_message(activity.to_owned()).with_finish(ProgressFinish::AndClear);
+    let spinner = PROGRESS.add(spinner);
+    spinner.enable_steady_tick(Duration::from_millis(100));
+    spinner
+}
+
 impl Cli {
     /// Runs the command, and reports its error if it has one.
     pub async fn run(self) -> ExitCode {
@@ -98,6 +111,7 @@ impl Cli {
 impl Command {
     async fn run(self) -> anyhow::Result<Exit> {
         match self {
+            Self::Run(args) => args.run().await,
             Self::Up(args) => args.run().await,
             Self::Down(args) => args.run(),
             Self::Ls(_) => ledger::Ls::run(),

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use indicatif::ProgressBar;
 use jiff::Timestamp;
 use kubesync_api::duration::GoDuration;
 use kubesync_infra::Name;
@@ -11,7 +10,7 @@ use kubesync_infra::ledger::{self, Ledger};
 
 use super::ledger::DEFAULT_NAME;
 use super::testbed::TestbedArgs;
-use super::{Exit, PROGRESS, say, usage};
+use super::{Exit, say, spinner, usage};
 use crate::signals;
 
 /// Start a cluster with an engine, and keep it for work by hand
@@ -45,10 +44,9 @@ impl Args {
             entry => entry?,
         };
 
-        let spinner = PROGRESS.add(ProgressBar::new_spinner().with_message(format!("starting {name}")));
-        spinner.enable_steady_tick(Duration::from_millis(100));
+        let spinner = spinner(&format!("starting {name}"));
         let testbed = interrupt.run_until_cancelled(Box::pin(plan.set_up(&entry))).await;
-        spinner.finish_and_clear();
+        drop(spinner);
         testbed.context("interrupted")??;
         entry.keep(expires)?;
 

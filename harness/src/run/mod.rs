@@ -1,0 +1,201 @@
+//! Plays scenarios on testbeds, and records what came of them.
+//!
+//! Each worker sets a testbed up, plays from the shared [`Queue`] until that is empty or the testbed is spoilt, and
+//! tears it down. The workers are futures of one task: the work that they wait for happens in other processes.
+
+mod facts;
+mod halt;
+mod queue;
+mod recorder;
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use futures::future::join_all;
+use jiff::{SignedDuration, Timestamp};
+use kubesync_infra::cluster::export_logs;
+use kubesync_infra::ledger::{Entry, Ledger};
+use kubesync_objects::Deadline;
+use tokio::time::Instant;
+
+use self::halt::Halt;
+pub use self::queue::Policy;
+use self::queue::Queue;
+pub use self::recorder::Recorder;
+use crate::cli::{export_kubeconfig, say};
+use crate::outcome::{Failure, Outcome, Verdict};
+use crate::play::play;
+use crate::report::{Case, Role, Run};
+use crate::scenario::Scenario;
+use crate::testbed::{Plan, Testbed};
+
+/// How long an engine may take to leave an existing cluster.
+const UNINSTALL_LIMIT: Duration = Duration::from_mins(2);
+/// How long `sweep` spares a cluster that `--keep` left.
+const KEPT_FOR: SignedDuration = SignedDuration::from_hours(24);
+
+/// How to go through the scenarios.
+#[derive(Debug, Clone, Copy)]
+pub struct Options {
+    /// How many testbeds to use at once.
+    pub jobs: usize,
+    /// How often to play each scenario.
+    pub policy: Policy,
+    /// Leave each worker's last testbed running.
+    pub keep: bool,
+    /// How long the whole run may take, teardown included.
+    pub deadline: Option<Duration>,
+}
+
+/// Plays the scenarios until they are done, a signal comes, or the deadline is near.
+pub async fn run(plan: &Plan, scenarios: &[Scenario], options: Options, recorder: Recorder) -> anyhow::Result<Run> {
+    let interrupt = crate::signals::interrupt()?;
+    let mut playable = Vec::new();
+    for scenario in scenarios {
+        match scenario.needs().into_iter().find_map(|need| plan.lacks(need)) {
+            Some(reason) => recorder.record(skipped(scenario, 0, reason)),
+            None => playable.push(scenario),
+        }
+    }
+    let queue = Queue::new(&playable, options.policy);
+    recorder.expect(queue.len());
+    let workers = options.jobs.min(queue.len());
+    let runner =
+        Runner { plan, options, ledger: Ledger::from_env()?, queue: queue.into(), halt: Halt::default(), recorder };
+    tokio::select! {
+        _ = join_all((0..workers).map(|_| runner.work())) => {}
+        never = runner.halt.watch(&interrupt, options.deadline) => match never {},
+    }
+    runner.finish()
+}
+
+fn skipped(scenario: &Scenario, round: u32, reason: &str) -> Case {
+    let outcome = Verdict::Skipped { reason: reason.to_owned() }.into();
+    Case { name: scenario.name.clone(), role: Role::Scenario, round, duration: Duration::ZERO, outcome }
+}
+
+struct Runner<'a> {
+    plan: &'a Plan,
+    options: Options,
+    ledger: Ledger,
+    queue: RefCell<Queue<&'a Scenario>>,
+    halt: Halt,
+    recorder: Recorder,
+}
+
+impl Runner<'_> {
+    fn has_work(&self) -> bool {
+        !self.halt.stop.is_cancelled() && self.queue.borrow().is_open()
+    }
+
+    async fn work(&self) {
+        let purpose = format!("run: {} cluster, {} engine", self.plan.cluster_name(), self.plan.engine_name());
+        while self.has_work() {
+            let started = Instant::now();
+            let entry = match self.ledger.claim_unique("run", &purpose) {
+                Ok(entry) => entry,
+                Err(error) => return self.record_testbed("set-up", started, Verdict::Broken(Failure::of(error))),
+            };
+            let Some(testbed) = self.set_up(&entry).await else {
+                self.save_logs(&entry).await;
+                return self.tear_down(&entry).await;
+            };
+            if self.play_on(&testbed).await {
+                self.save_logs(&entry).await;
+            }
+            if self.options.keep && !self.has_work() {
+                return self.keep(&entry);
+            }
+            self.tear_down(&entry).await;
+            if !self.plan.is_disposable() {
+                return;
+            }
+        }
+    }
+
+    async fn set_up(&self, entry: &Entry) -> Option<Testbed> {
+        let (started, _spinner) = (Instant::now(), self.recorder.spinner("set-up"));
+        let (testbed, verdict) = match self.halt.stop.run_until_cancelled(Box::pin(self.plan.set_up(entry))).await {
+            Some(Ok(testbed)) => (Some(testbed), Verdict::Passed),
+            Some(Err(error)) => (None, Verdict::Broken(Failure::of(error))),
+            None => (None, Verdict::Interrupted),
+        };
+        if let Some(testbed) = &testbed
+            && let Some(Some(version)) =
+                self.halt.stop.run_until_cancelled(facts::server_version(&testbed.cluster)).await
+        {
+            self.recorder.note("kubernetes", version);
+        }
+        self.record_testbed("set-up", started, verdict);
+        testbed
+    }
+
+    /// Plays until there is no work or the testbed is spoilt, and tells whether anything went wrong on it.
+    async fn play_on(&self, testbed: &Testbed) -> bool {
+        let mut troubled = false;
+        while self.has_work() {
+            let Some(job) = self.queue.borrow_mut().take() else { break };
+            let (started, _spinner) = (Instant::now(), self.recorder.spinner(&job.item.name));
+            let played =
+                self.halt.abandon.run_until_cancelled(Box::pin(play(job.item, testbed, &self.halt.stop))).await;
+            let outcome = played.unwrap_or_else(|| Outcome { dirty: true, ..Verdict::Interrupted.into() });
+
+            let failed = outcome.verdict.failure().is_some();
+            let spoilt = outcome.dirty || matches!(outcome.verdict, Verdict::Broken(_));
+            let (name, duration) = (job.item.name.clone(), started.elapsed());
+            self.recorder.record(Case { name, role: Role::Scenario, round: job.round, duration, outcome });
+            if !(failed && self.queue.borrow_mut().retry(job)) {
+                self.recorder.advance();
+            }
+            troubled |= failed;
+            if spoilt {
+                break;
+            }
+        }
+        troubled
+    }
+
+    async fn save_logs(&self, entry: &Entry) {
+        let destination = self.recorder.artifacts().logs(entry.record().name.as_str());
+        if let Some(Err(error)) = self.halt.stop.run_until_cancelled(export_logs(entry, &destination)).await {
+            tracing::warn!("{:#}", anyhow::Error::from(error));
+        }
+    }
+
+    fn keep(&self, entry: &Entry) {
+        match entry.keep(Some(Timestamp::now() + KEPT_FOR)) {
+            Ok(()) => {
+                let (name, export) = (&entry.record().name, export_kubeconfig(&self.plan.kubeconfig(entry)));
+                say(format!("{name} is kept; `kubesync down {name}` removes it\n  {export}"));
+            }
+            Err(error) => self.record_testbed("teardown", Instant::now(), Verdict::Broken(Failure::of(error))),
+        }
+    }
+
+    async fn tear_down(&self, entry: &Entry) {
+        let (started, _spinner) = (Instant::now(), self.recorder.spinner("teardown"));
+        let deadline = Deadline::after(UNINSTALL_LIMIT).or_when(self.halt.give_up.clone());
+        let verdict = match Box::pin(self.plan.tear_down(entry, deadline)).await {
+            Ok(()) => Verdict::Passed,
+            Err(error) => Verdict::Broken(Failure::of(error)),
+        };
+        self.record_testbed("teardown", started, verdict);
+    }
+
+    fn record_testbed(&self, name: &str, started: Instant, verdict: Verdict) {
+        let (name, duration) = (name.to_owned(), started.elapsed());
+        self.recorder.record(Case { name, role: Role::Testbed, round: 0, duration, outcome: verdict.into() });
+    }
+
+    /// Accounts for what was not played, so that no scenario silently drops out of the report.
+    fn finish(self) -> anyhow::Result<Run> {
+        let queue = self.queue.into_inner();
+        let incomplete = match self.halt.reason() {
+            None if queue.is_open() => Some("no usable cluster was left"),
+            reason => reason,
+        };
+        let reason = format!("not played: {}", incomplete.unwrap_or("--fail-fast stopped the run"));
+        let unplayed = queue.unplayed().map(|job| skipped(job.item, job.round, &reason));
+        Ok(self.recorder.finish(unplayed, incomplete)?)
+    }
+}
