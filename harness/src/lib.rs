@@ -1,11 +1,15 @@
 //! Runs sync scenarios against real Kubernetes clusters.
 //!
-//! [`cli`] has one module per command. Playing a scenario gives an [`outcome`].
+//! [`cli`] has one module per command. [`play`] plays a [`scenario`] on a [`testbed`], and gives an [`outcome`].
 
 pub mod cli;
 pub mod outcome;
+pub mod play;
+pub mod proxy;
 pub mod report;
 pub mod run;
+pub mod scenario;
 mod signals;
 mod table;
 pub mod testbed;
+pub mod timeline;

@@ -51,6 +51,17 @@ pub enum Capability {
     ConfigSync,
 }
 
+impl Capability {
+    /// The word for it in a scenario's `requires`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pods => "pods",
+            Self::HostEngine => "host-engine",
+            Self::ConfigSync => "config-sync",
+        }
+    }
+}
+
 /// Which cluster to use.
 #[derive(Debug, Clone)]
 pub enum ClusterPlan {

@@ -96,6 +96,19 @@ impl Metrics {
     /// The media type of [`Self::render`].
     pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
+    /// The name of every series that it can have.
+    pub fn names() -> Vec<String> {
+        let kinds =
+            [(Counter::ALL, &["_total"][..]), (Gauge::ALL, &[""]), (Timer::ALL, &["_bucket", "_count", "_sum"])];
+        let mut names = Vec::new();
+        for (catalog, suffixes) in kinds {
+            for (name, _) in catalog {
+                names.extend(suffixes.iter().map(|suffix| format!("config_sync_{name}{suffix}")));
+            }
+        }
+        names
+    }
+
     /// The text that Prometheus scrapes.
     pub fn render(&self) -> String {
         let mut text = String::new();

@@ -75,7 +75,9 @@ pub fn resource(object: &Object) -> ErrorResource {
 /// A write that failed. If the kind has vanished meanwhile, that is a conflict with whoever removed it.
 pub fn failed_write(object: &Object, error: &kubesync_objects::Error) -> SyncError {
     let lacks_namespace = error.status().and_then(|it| it.details.as_ref()).is_some_and(|it| it.kind == "namespaces");
-    let code = if error.is_not_found() && !lacks_namespace { Code::ResourceConflict } else { Code::Apply };
+    let is_vanishing = error.to_string().contains("custom resource definition is terminating");
+    let code =
+        if is_vanishing || (error.is_not_found() && !lacks_namespace) { Code::ResourceConflict } else { Code::Apply };
     code.about(object, error)
 }
 

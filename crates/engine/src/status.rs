@@ -28,9 +28,7 @@ impl Status {
     pub fn of(cluster: &Cluster, sync: &Object) -> Self {
         let (current, changes) =
             watch::channel(serde_json::from_value(sync.json()["status"].clone()).unwrap_or_default());
-        let mut target = Object::new(&sync.reference());
-        target.json_mut()["metadata"]["uid"] = sync.uid().into();
-        let writer = tokio::spawn(write(cluster.clone(), target, changes).in_current_span());
+        let writer = tokio::spawn(write(cluster.clone(), sync.clone(), changes).in_current_span());
         Self { current, _writer: Arc::new(AbortOnDropHandle::new(writer)) }
     }
 
@@ -44,10 +42,10 @@ impl Status {
     }
 }
 
-async fn write(cluster: Cluster, mut target: Object, mut changes: watch::Receiver<SyncStatus>) {
+async fn write(cluster: Cluster, sync: Object, mut changes: watch::Receiver<SyncStatus>) {
     while changes.changed().await.is_ok() {
-        target.json_mut()["status"] = json!(*changes.borrow_and_update());
-        match cluster.apply_status(&target, Apply::by(FIELD_MANAGER).forced()).await {
+        let status = json!(*changes.borrow_and_update());
+        match cluster.replace_status(&sync, &status, Apply::by(FIELD_MANAGER)).await {
             Err(error) if !error.is_not_found() => {
                 tracing::warn!("{error}");
                 tokio::time::sleep(Duration::from_secs(1)).await;

@@ -1,11 +1,9 @@
 //! A small HTTP/1.1 server.
 
-use std::convert::Infallible;
-
 use bytes::Bytes;
 use http::{Request, Response};
 use http_body_util::Full;
-use hyper::body::Incoming;
+use hyper::body::{Body, Incoming};
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
@@ -22,20 +20,34 @@ pub fn serve<F>(
 where
     F: Future<Output = Response<Bytes>> + Send + 'static,
 {
+    serve_streams(listener, tls, move |request| {
+        let response = answer(request);
+        async { Ok(response.await.map(Full::new)) }
+    })
+}
+
+/// Like [`serve`], for answers that are streamed. An error closes the connection.
+pub fn serve_streams<F, B>(
+    listener: TcpListener,
+    tls: Option<TlsAcceptor>,
+    answer: impl Fn(Request<Incoming>) -> F + Clone + Send + Sync + 'static,
+) -> AbortOnDropHandle<()>
+where
+    F: Future<Output = std::io::Result<Response<B>>> + Send + 'static,
+    B: Body<Data = Bytes, Error: std::error::Error + Send + Sync> + Send + 'static,
+{
     AbortOnDropHandle::new(tokio::spawn(async move {
         let mut connections = JoinSet::new();
         while let Ok((stream, _)) = listener.accept().await {
             while connections.try_join_next().is_some() {}
             let (tls, answer) = (tls.clone(), answer.clone());
             connections.spawn(async move {
+                stream.set_nodelay(true).ok()?;
                 let stream = match tls {
                     Some(tls) => Either::Left(tls.accept(stream).await.ok()?),
                     None => Either::Right(stream),
                 };
-                let service = hyper::service::service_fn(|request| {
-                    let response = answer(request);
-                    async { Ok::<_, Infallible>(response.await.map(Full::new)) }
-                });
+                let service = hyper::service::service_fn(answer);
                 hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(stream), service).await.ok()
             });
         }

@@ -2,7 +2,10 @@
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use serde_saphyr::{Options, Spanned};
+use serde_saphyr::{
+    Error::{SerdeUnknownField, SerdeUnknownVariant},
+    Options, Spanned,
+};
 
 use crate::{InvalidObject, Object};
 
@@ -55,7 +58,13 @@ pub fn read<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, Error> {
         let line = error.location().map(|location| location.line());
         let message = error.without_snippet().to_string();
         let message = message.rsplit_once(" at line ").map_or(message.as_str(), |(message, _)| message);
-        Error { line, problem: Problem::Syntax(message.to_owned()) }
+        let hint = match &error {
+            SerdeUnknownField { field: word, expected, .. } | SerdeUnknownVariant { variant: word, expected, .. } => {
+                crate::did_you_mean(word, expected.iter().copied())
+            }
+            _ => String::new(),
+        };
+        Error { line, problem: Problem::Syntax(format!("{message}{hint}")) }
     })
 }
 

@@ -14,7 +14,7 @@ use kubesync_infra::tools::{self, Platform};
 use super::{Exit, say, usage};
 
 pub const PROGRAM: &str = "terraform-provider-kubesync";
-const SOURCE: &str = "terraform.local/local/kubesync";
+pub const SOURCE: &str = "terraform.local/local/kubesync";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Put the provider where terraform and tofu find it

@@ -2,13 +2,15 @@
 
 mod doctor;
 mod engine;
-mod install_provider;
+pub(crate) mod install_provider;
 mod ledger;
 mod report;
 mod run;
+mod scenarios;
 mod testbed;
 mod tools;
 mod up;
+mod verify;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -44,6 +46,11 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Args),
+    Verify(verify::Args),
+    Lint(scenarios::Lint),
+    List(scenarios::List),
+    /// Print the JSON Schema of scenario files, for editors
+    Schema,
     Up(up::Args),
     Down(ledger::Down),
     Ls(ledger::Ls),
@@ -112,6 +119,10 @@ impl Command {
     async fn run(self) -> anyhow::Result<Exit> {
         match self {
             Self::Run(args) => args.run().await,
+            Self::Verify(args) => Box::pin(args.run()).await,
+            Self::Lint(args) => args.run(),
+            Self::List(args) => args.run(),
+            Self::Schema => Ok(scenarios::schema()),
             Self::Up(args) => args.run().await,
             Self::Down(args) => args.run(),
             Self::Ls(_) => ledger::Ls::run(),

@@ -12,9 +12,11 @@ use kubesync_objects::did_you_mean;
 use super::report::ArtifactsArg;
 use super::testbed::TestbedArgs;
 use super::{Exit, say, usage};
+use crate::play::Exploration;
 use crate::report::{Run, Shard, console, github};
 use crate::run::{self, Options, Policy, Recorder};
 use crate::scenario::{self, Scenario};
+use crate::testbed::{Capability, ClusterPlan, Plan};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -56,6 +58,12 @@ pub struct Args {
     /// Be done within this time, such as 30m, teardown included
     #[arg(long, value_name = "DURATION")]
     deadline: Option<GoDuration>,
+    /// Play each scenario N more times, each with one request of the engine's disturbed; all must end alike
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    explore: Option<u32>,
+    /// What picks the disturbances [default: a random one]
+    #[arg(long, value_name = "S", requires = "explore")]
+    seed: Option<u64>,
     #[command(flatten)]
     artifacts: ArtifactsArg,
     #[command(flatten)]
@@ -70,8 +78,11 @@ impl Args {
             return Err(usage(anyhow!("--jobs and --keep are for clusters that the run makes, not an existing one")));
         }
         let policy = Policy { repeat: self.repeat.into(), retries: self.retries.into(), fail_fast: self.fail_fast };
-        let options =
-            Options { jobs: self.jobs.into(), policy, keep: self.keep, deadline: self.deadline.map(Into::into) };
+        if let Some(lack) = self.explore.and(plan.lacks(Capability::HostEngine)) {
+            return Err(usage(anyhow!("--explore {lack}")));
+        }
+        let (deadline, exploration) = (self.deadline.map(Into::into), self.exploration(&plan));
+        let options = Options { jobs: self.jobs.into(), policy, keep: self.keep, deadline, exploration };
         let artifacts = self.artifacts.create()?;
         let page = artifacts.page();
 
@@ -82,6 +93,18 @@ impl Args {
             tracing::warn!("{error:#}");
         }
         Ok(run.exit())
+    }
+
+    fn exploration(&self, plan: &Plan) -> Option<Exploration> {
+        let mut words = vec!["kubesync".to_owned(), "run".to_owned()];
+        words.extend(self.paths.iter().map(|path| path.display().to_string()));
+        words.extend(["--cluster", plan.cluster_name(), "--engine", plan.engine_name()].map(str::to_owned));
+        if let ClusterPlan::Existing { kubeconfig, context } = &plan.cluster {
+            words.push(format!("--kubeconfig={}", kubeconfig.display()));
+            words.extend(context.as_ref().map(|context| format!("--context={context}")));
+        }
+        let command = shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
+        Some(Exploration { runs: self.explore?, seed: self.seed.unwrap_or_else(|| fastrand::u32(..).into()), command })
     }
 
     /// A shard may be empty, as the others are not. A selection that is empty as a whole is a mistake.

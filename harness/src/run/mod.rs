@@ -11,7 +11,7 @@ mod recorder;
 use std::cell::RefCell;
 use std::time::Duration;
 
-use futures::future::join_all;
+use futures::{FutureExt as _, future::join_all};
 use jiff::{SignedDuration, Timestamp};
 use kubesync_infra::cluster::export_logs;
 use kubesync_infra::ledger::{Entry, Ledger};
@@ -24,7 +24,7 @@ use self::queue::Queue;
 pub use self::recorder::Recorder;
 use crate::cli::{export_kubeconfig, say};
 use crate::outcome::{Failure, Outcome, Verdict};
-use crate::play::play;
+use crate::play::{Exploration, explore, play};
 use crate::report::{Case, Role, Run};
 use crate::scenario::Scenario;
 use crate::testbed::{Plan, Testbed};
@@ -35,7 +35,7 @@ const UNINSTALL_LIMIT: Duration = Duration::from_mins(2);
 const KEPT_FOR: SignedDuration = SignedDuration::from_hours(24);
 
 /// How to go through the scenarios.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct Options {
     /// How many testbeds to use at once.
     pub jobs: usize,
@@ -45,6 +45,8 @@ pub struct Options {
     pub keep: bool,
     /// How long the whole run may take, teardown included.
     pub deadline: Option<Duration>,
+    /// Play each scenario again with disturbances.
+    pub exploration: Option<Exploration>,
 }
 
 /// Plays the scenarios until they are done, a signal comes, or the deadline is near.
@@ -64,7 +66,7 @@ pub async fn run(plan: &Plan, scenarios: &[Scenario], options: Options, recorder
         Runner { plan, options, ledger: Ledger::from_env()?, queue: queue.into(), halt: Halt::default(), recorder };
     tokio::select! {
         _ = join_all((0..workers).map(|_| runner.work())) => {}
-        never = runner.halt.watch(&interrupt, options.deadline) => match never {},
+        never = runner.halt.watch(&interrupt, runner.options.deadline) => match never {},
     }
     runner.finish()
 }
@@ -136,8 +138,11 @@ impl Runner<'_> {
         while self.has_work() {
             let Some(job) = self.queue.borrow_mut().take() else { break };
             let (started, _spinner) = (Instant::now(), self.recorder.spinner(&job.item.name));
-            let played =
-                self.halt.abandon.run_until_cancelled(Box::pin(play(job.item, testbed, &self.halt.stop))).await;
+            let playing = match &self.options.exploration {
+                Some(how) => explore(job.item, testbed, &self.halt.stop, how).boxed_local(),
+                None => play(job.item, testbed, &self.halt.stop).boxed_local(),
+            };
+            let played = self.halt.abandon.run_until_cancelled(playing).await;
             let outcome = played.unwrap_or_else(|| Outcome { dirty: true, ..Verdict::Interrupted.into() });
 
             let failed = outcome.verdict.failure().is_some();

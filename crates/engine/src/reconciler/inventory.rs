@@ -59,8 +59,8 @@ impl Inventory {
         Ok(resources.into_iter().map(id).collect())
     }
 
-    /// Replaces the members, and gives the new generation.
-    pub async fn write(&self, members: Vec<&ObjectId>) -> Result<i64, Error> {
+    /// Replaces the members, and gives the stored ResourceGroup.
+    pub async fn write(&self, members: Vec<&ObjectId>) -> Result<Object, Error> {
         let mut group = Object::new(&self.reference());
         let id = self.sync.inventory();
         let own = [marks::MANAGED_BY, ("cli-utils.sigs.k8s.io/inventory-id", &id)];
@@ -70,15 +70,14 @@ impl Inventory {
         group.set_annotation(marks::MANAGED, "enabled");
         group.set_annotation("configsync.gke.io/status", if self.has_status { "enabled" } else { "disabled" });
         group.json_mut()["spec"] = json!(ResourceGroupSpec { resources: members.into_iter().map(member).collect() });
-        let stored = self.cluster.apply(&group, WRITE).await?;
-        Ok(stored.json()["metadata"]["generation"].as_i64().unwrap_or_default())
+        self.cluster.apply(&group, WRITE).await
     }
 
     /// Replaces the members, and says what became of each.
     pub async fn record(&self, fates: &[(ObjectId, Fate)], commit: &str) -> Result<(), Error> {
-        let observed_generation = self.write(fates.iter().map(|(id, _)| id).collect()).await?;
+        let group = self.write(fates.iter().map(|(id, _)| id).collect()).await?;
         let start = Instant::now();
-        let mut group = Object::new(&self.reference());
+        let mut status = json!({});
         if self.has_status {
             let finished = |kind: &str| GroupCondition {
                 kind: kind.to_owned(),
@@ -87,13 +86,13 @@ impl Inventory {
                 message: "finish reconciling".to_owned(),
                 last_transition_time: Some(crate::status::now()),
             };
-            group.json_mut()["status"] = json!(ResourceGroupStatus {
-                observed_generation,
+            status = json!(ResourceGroupStatus {
+                observed_generation: group.json()["metadata"]["generation"].as_i64().unwrap_or_default(),
                 conditions: vec![finished("Reconciling"), finished("Stalled")],
                 resource_statuses: fates.iter().map(|(id, fate)| member_status(id, *fate, commit)).collect(),
             });
         }
-        self.cluster.apply_status(&group, WRITE).await?;
+        self.cluster.replace_status(&group, &status, WRITE).await?;
         self.count(fates, start);
         Ok(())
     }

@@ -164,12 +164,22 @@ impl Cluster {
 
     /// Applies an object server-side, and returns what was stored.
     pub async fn apply(&self, object: &Object, how: Apply<'_>) -> Result<Object, Error> {
-        self.apply_to("", object, how).await
+        let mut query = how.query();
+        query.extend(how.force.then_some(("force", "true")));
+        let request = self.request("apply", Method::PATCH, &object.reference(), "", &query).await?;
+        self.write(Request { content_type: "application/apply-patch+yaml", ..request }, object.json(), object).await
     }
 
-    /// Applies an object's status server-side.
-    pub async fn apply_status(&self, object: &Object, how: Apply<'_>) -> Result<Object, Error> {
-        self.apply_to("/status", object, how).await
+    /// Replaces the whole status of an object that was read, and of no later one of the same name.
+    ///
+    /// This is no server-side apply, which turns a map that it empties into a null that the server then refuses.
+    pub async fn replace_status(&self, read: &Object, status: &Value, how: Apply<'_>) -> Result<Object, Error> {
+        let operations = json!([
+            { "op": "test", "path": "/metadata/uid", "value": read.uid() },
+            { "op": "add", "path": "/status", "value": status },
+        ]);
+        let request = self.request("patch", Method::PATCH, &read.reference(), "/status", &how.query()).await?;
+        self.write(Request { content_type: "application/json-patch+json", ..request }, &operations, read).await
     }
 
     /// Creates an object that must not exist.
@@ -256,13 +266,6 @@ impl Cluster {
     /// Waits before another try, or gives up with the last error.
     pub(crate) async fn pause(&self, backoff: &mut Backoff, last: Error) -> Result<(), Error> {
         self.deadline.run(tokio::time::sleep(backoff.next())).await.map_err(|expired| last.after(expired))
-    }
-
-    async fn apply_to(&self, subresource: &str, object: &Object, how: Apply<'_>) -> Result<Object, Error> {
-        let mut query = how.query();
-        query.extend(how.force.then_some(("force", "true")));
-        let request = self.request("apply", Method::PATCH, &object.reference(), subresource, &query).await?;
-        self.write(Request { content_type: "application/apply-patch+yaml", ..request }, object.json(), object).await
     }
 
     async fn write(&self, request: Request<'_>, body: &Value, about: &Object) -> Result<Object, Error> {

@@ -1,0 +1,26 @@
+name: declared-repo-sync-is-counted-by-the-root
+description: A RepoSync that the root repository declares is one of the root's objects, and counts its own.
+tags: [metrics]
+steps:
+  - commit:
+      repo: team
+      write:
+        prices.yaml: { apiVersion: v1, kind: ConfigMap, metadata: { name: prices } }
+  - commit:
+      write:
+        team.yaml:
+          - { apiVersion: v1, kind: Namespace, metadata: { name: team } }
+          - apiVersion: rbac.authorization.k8s.io/v1
+            kind: RoleBinding
+            metadata: { name: reconciler, namespace: team }
+            roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: edit }
+            subjects: [{ kind: ServiceAccount, name: ns-reconciler-team, namespace: config-management-system }]
+          - apiVersion: configsync.gke.io/v1beta1
+            kind: RepoSync
+            metadata: { name: repo-sync, namespace: team }
+            spec:
+              git: { repo: "${repo.team.url}", branch: main, period: 200ms, auth: none }
+  - synced: {}
+  - synced: { sync: team/repo-sync }
+  - metric: { name: config_sync_declared_resources, equals: 5 }
+  - metric: { sync: team/repo-sync, name: config_sync_declared_resources, equals: 1 }

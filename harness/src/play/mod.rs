@@ -1,0 +1,226 @@
+//! Plays one scenario on a testbed, and leaves the cluster as it was.
+//!
+//! [`Stage`] holds what the steps share. Each kind of step extends it in a module of its own.
+
+mod claims;
+mod clean_up;
+mod explore;
+mod gates;
+mod history;
+mod logs;
+mod metric;
+mod objects;
+mod repos;
+mod snapshot;
+mod stage;
+mod syncs;
+mod terraform;
+mod verify;
+
+use std::time::Duration;
+
+use kubesync_objects::{Cause, Deadline};
+use tokio_util::sync::CancellationToken;
+
+use self::{explore::Trial, stage::Stage};
+pub use self::{
+    explore::{Exploration, explore},
+    verify::{Changes, Findings, Verification, verify},
+};
+use crate::{
+    outcome::{self, Evidence, Failure, Outcome, Place, Verdict},
+    scenario::{Action, Scenario},
+    testbed::{Engine, Testbed},
+    timeline::Timeline,
+};
+
+const STEP_LIMIT: Duration = Duration::from_mins(1);
+/// Config Sync can take over a minute to finish a commit that removes the last object of a kind.
+const LONG_STEP_LIMIT: Duration = Duration::from_mins(2);
+
+/// Why a step did not hold.
+#[derive(Debug)]
+enum Stop {
+    /// The scenario is not true of this engine.
+    Failed(Failure),
+    /// Nothing can be said about it.
+    Broken(Failure),
+}
+
+impl Stop {
+    /// A failure whose first line is its message.
+    fn failed(text: impl std::fmt::Display) -> Self {
+        Self::Failed(Failure::of(anyhow::anyhow!("{text}")))
+    }
+
+    fn broken(error: impl Into<anyhow::Error>) -> Self {
+        Self::Broken(Failure::of(error))
+    }
+
+    /// A wait that ended without what it wanted. The first line of `found` is also in the message.
+    fn unmet(expired: kubesync_objects::Expired, found: &str) -> Self {
+        let message = format!("{} ({expired})", found.lines().next().unwrap_or_default());
+        let evidence = found.contains('\n').then(|| Evidence::new("wanted against found", found));
+        Self::Failed(Failure { message, place: None, evidence: evidence.into_iter().collect() })
+    }
+
+    fn failure(&mut self) -> &mut Failure {
+        let (Self::Failed(failure) | Self::Broken(failure)) = self;
+        failure
+    }
+
+    fn at(mut self, title: &str, place: Option<Place>) -> Self {
+        let failure = self.failure();
+        (failure.message, failure.place) = (format!("{title}: {}", failure.message), place);
+        self
+    }
+}
+
+impl From<kubesync_objects::Error> for Stop {
+    fn from(error: kubesync_objects::Error) -> Self {
+        match (&error.cause, error.expired) {
+            (Cause::NotYet(found), Some(expired)) => Self::unmet(expired, found),
+            (Cause::Unreachable(_) | Cause::Unusable(_), _) => Self::broken(error),
+            _ => Self::failed(error),
+        }
+    }
+}
+
+impl From<Stop> for Verdict {
+    fn from(stop: Stop) -> Self {
+        match stop {
+            Stop::Failed(failure) => Self::Failed(failure),
+            Stop::Broken(failure) => Self::Broken(failure),
+        }
+    }
+}
+
+/// Plays the scenario. Once `cancel` fires, it cleans up only a cluster that will outlive the run.
+pub async fn play(scenario: &Scenario, testbed: &Testbed, cancel: &CancellationToken) -> Outcome {
+    play_trial(scenario, testbed, cancel, None).await
+}
+
+async fn play_trial(
+    scenario: &Scenario,
+    testbed: &Testbed,
+    cancel: &CancellationToken,
+    trial: Option<&mut Trial>,
+) -> Outcome {
+    // A client of its own, since what another has learnt of the kinds may have gone with an earlier scenario's CRDs.
+    let testbed = &match testbed.connection.open().await {
+        Ok(cluster) => Testbed { cluster, ..testbed.clone() },
+        Err(error) => return Verdict::Broken(Failure::of(error)).into(),
+    };
+    let timeline = Timeline::start();
+    let mut stage = match Stage::new(testbed, timeline.clone()).await {
+        Ok(stage) => stage,
+        Err(stop) => return Verdict::from(stop).into(),
+    };
+    let mut script = Script { scenario, timeline, steps: Vec::new() };
+    let played = cancel.run_until_cancelled(Box::pin(script.play(&mut stage, trial))).await;
+    let mut verdict = match played {
+        None if testbed.plan.is_disposable() => {
+            return Outcome {
+                verdict: Verdict::Interrupted,
+                steps: script.steps,
+                events: script.timeline.events(),
+                dirty: true,
+            };
+        }
+        None => Verdict::Interrupted,
+        Some(Ok(())) => Verdict::Passed,
+        Some(Err(mut stop)) => {
+            stop.failure().evidence.extend(stage.evidence().await);
+            stop.into()
+        }
+    };
+    stage.history.draw(&stage.claims, &stage.timeline);
+
+    let limit = Deadline::after(script.limit(LONG_STEP_LIMIT).max(Duration::from_secs(10)));
+    let cleaned = script.step("clean up".to_owned(), None, Box::pin(stage.clean_up(limit))).await;
+    let dirty = cleaned.is_err() || stage.claims.has_changed_others;
+    match (cleaned, &mut verdict) {
+        (Ok(()), _) => {}
+        (Err(mut stop), Verdict::Failed(failure) | Verdict::Broken(failure)) => {
+            failure.evidence.push(Evidence::new("afterwards", stop.failure().to_string()));
+        }
+        (Err(mut stop), _) if testbed.plan.is_disposable() => tracing::warn!("{}: {}", scenario.name, stop.failure()),
+        (Err(mut stop), _) => verdict = Verdict::Broken(stop.failure().clone()),
+    }
+    // Only now has every watch had the time to deliver the scenario's last events.
+    if matches!(verdict, Verdict::Passed)
+        && let Err(stop) = script.judge_history(&stage).await
+    {
+        verdict = stop.into();
+    }
+    Outcome { verdict, steps: script.steps, events: script.timeline.events(), dirty }
+}
+
+/// Goes through a scenario's steps, and keeps their record.
+struct Script<'a> {
+    scenario: &'a Scenario,
+    timeline: Timeline,
+    steps: Vec<outcome::Step>,
+}
+
+impl Script<'_> {
+    async fn play(&mut self, stage: &mut Stage<'_>, trial: Option<&mut Trial>) -> Result<(), Stop> {
+        let prepared = self.step("prepare".to_owned(), None, Box::pin(stage.prepare(self.scenario))).await;
+        prepared.map_err(|mut stop| Stop::Broken(stop.failure().clone()))?;
+        let Some(trial) = trial else { return self.play_steps(stage).await };
+        let disturbance = trial.begin(stage)?;
+        let _disturbing = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(disturbance));
+        self.play_steps(stage).await?;
+        trial.end(stage).await
+    }
+
+    async fn play_steps(&mut self, stage: &mut Stage<'_>) -> Result<(), Stop> {
+        let scenario = self.scenario;
+        for step in &scenario.steps {
+            let action = &step.value.action;
+            let is_slow = match action {
+                Action::Synced(_) | Action::Terraform(_) => true,
+                // Config Sync's pods push their metrics once a minute.
+                Action::Metric(_) => matches!(stage.testbed.engine, Engine::InCluster { .. }),
+                _ => false,
+            };
+            let limit = step.value.timeout.unwrap_or(self.limit(if is_slow { LONG_STEP_LIMIT } else { STEP_LIMIT }));
+            stage.cluster = stage.testbed.cluster.within(Deadline::after(limit));
+            let place = scenario.place(step);
+            self.step(action.to_string(), Some(place.clone()), Box::pin(stage.act(action, place))).await?;
+        }
+        stage.cluster = stage.testbed.cluster.within(Deadline::after(self.limit(STEP_LIMIT)));
+        stage.require_gates_reached().await.map_err(|(place, stop)| self.blame(&place, stop))?;
+        stage.history.end(&stage.cluster).await
+    }
+
+    async fn judge_history(&mut self, stage: &Stage<'_>) -> Result<(), Stop> {
+        let cluster = stage.testbed.cluster.within(Deadline::after(self.limit(STEP_LIMIT)));
+        stage.history.judge(&cluster).await.map_err(|(place, stop)| self.blame(&place, stop))
+    }
+
+    async fn step(
+        &mut self,
+        title: String,
+        place: Option<Place>,
+        work: impl Future<Output = Result<(), Stop>>,
+    ) -> Result<(), Stop> {
+        let (start, position) = (self.timeline.now(), self.steps.len());
+        self.steps.push(outcome::Step { title, place, start, duration: Duration::ZERO, passed: false });
+        let held = work.await;
+        let step = &mut self.steps[position];
+        (step.duration, step.passed) = (self.timeline.now().saturating_sub(start), held.is_ok());
+        held.map_err(|stop| stop.at(&step.title, step.place.clone()))
+    }
+
+    /// Fails a step that could be judged only at the end.
+    fn blame(&mut self, place: &Place, stop: Stop) -> Stop {
+        let Some(blamed) = self.steps.iter_mut().find(|step| step.place.as_ref() == Some(place)) else { return stop };
+        blamed.passed = false;
+        stop.at(&blamed.title, blamed.place.clone())
+    }
+
+    fn limit(&self, default: Duration) -> Duration {
+        self.scenario.timeout.map_or(default, |span| span.0)
+    }
+}
