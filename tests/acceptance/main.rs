@@ -3,3 +3,4 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a helper that fails should fail its test")]
 
 mod infra;
+mod provider;

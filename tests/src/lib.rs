@@ -9,11 +9,17 @@
     reason = "a helper that fails should fail its test"
 )]
 
+mod relay;
 mod sandbox;
+mod space;
+mod terraform;
 
 use std::path::PathBuf;
 
+pub use relay::{Fault, Relay, Webhook};
 pub use sandbox::Sandbox;
+pub use space::{Snapshot, Space, World, block_on};
+pub use terraform::{Terraform, assert_says};
 
 /// The built `kubesync` program.
 pub fn kubesync_program() -> PathBuf {

@@ -65,6 +65,9 @@ impl<'a> Edit<'a> {
         for (path, want) in wants {
             self.claim(path, want);
         }
+        // A field that was set and is now to be absent may have been the last in its parent.
+        let absent = wants.iter().filter(|(_, want)| *want == Want::Absent).flat_map(|(path, _)| path.ancestors());
+        self.prune(&absent.filter(|parent| self.parents.contains(parent)).collect(), &BTreeSet::new());
         self.own.declaration = self.patch.digest();
         Ok(())
     }

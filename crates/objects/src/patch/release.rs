@@ -195,7 +195,7 @@ impl Edit<'_> {
 
     /// Removes the parents that no claim needs, that patches or adopted managers made, and that are empty but for
     /// the defaults that they drew.
-    fn prune(&mut self, emptied: &BTreeSet<Path>, adopted: &BTreeSet<Path>) {
+    pub(super) fn prune(&mut self, emptied: &BTreeSet<Path>, adopted: &BTreeSet<Path>) {
         for parent in emptied.iter().rev() {
             if self.all_claims().any(|claim| claim.needs(parent)) {
                 continue;

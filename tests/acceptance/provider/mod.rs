@@ -1,0 +1,64 @@
+//! The provider, against a real API server.
+
+mod bundle;
+mod connection;
+mod manifest;
+mod moving_in;
+mod operator_config;
+mod patch;
+mod patch_kills;
+mod patch_table;
+mod sync;
+
+/// A Deployment named `web`, or an Anvil like it, with one container named `app`.
+fn workload(api_version: &str, kind: &str) -> String {
+    format!(
+        "{{apiVersion: {api_version}, kind: {kind}, metadata: {{name: web, namespace: $NS}}, spec: {{selector: {{matchLabels: {{app: web}}}},
+          template: {{metadata: {{labels: {{app: web}}}}, spec: {{containers: [{{name: app, image: 'app:1'}}]}}}}}}}}"
+    )
+}
+
+fn deployment() -> String {
+    workload("apps/v1", "Deployment")
+}
+
+/// A `kubesync_patch` of the object named `apiVersion/Kind/name`.
+fn patch(label: &str, target: &str, body: &str) -> String {
+    let [name, kind, api_version] = target.rsplitn(3, '/').collect::<Vec<_>>()[..] else { panic!("bad name {target}") };
+    format!(
+        "resource \"kubesync_patch\" \"{label}\" {{\n api_version = \"{api_version}\"\n kind = \"{kind}\"\n name = \"{name}\"\n \
+         namespace = \"$NS\"\n{body}\n}}\n"
+    )
+}
+
+/// A `kubesync_manifest` of an object given in YAML.
+fn manifest(label: &str, yaml: &str, more: &str) -> String {
+    format!("resource \"kubesync_manifest\" \"{label}\" {{\n manifest = <<YAML\n{yaml}\nYAML\n{more}\n}}\n")
+}
+
+/// A `kubesync_bundle` of objects given in YAML.
+fn bundle(documents: &[&str], more: &str) -> String {
+    let text = documents.join("\n---\n");
+    format!(
+        "resource \"kubesync_bundle\" \"it\" {{\n name = \"it\"\n inventory_namespace = \"$NS\"\n manifests = <<YAML\n{text}\nYAML\n{more}\n}}\n"
+    )
+}
+
+/// A volume claim with that access mode.
+fn claim(mode: &str) -> String {
+    format!(
+        "{{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {{name: data, namespace: $NS}},
+          spec: {{accessModes: [{mode}], resources: {{requests: {{storage: 1024Mi}}}}}}}}"
+    )
+}
+
+/// A ConfigMap in the test's namespace.
+fn config_map(name: &str, data: &str) -> String {
+    format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}, namespace: $NS}}, data: {data}}}")
+}
+
+/// The CRD of Gadgets, in a group of the test's own.
+const GADGETS: &str = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: gadgets.$NS.acme.com},
+  spec: {group: $NS.acme.com, scope: Namespaced, names: {kind: Gadget, plural: gadgets}, versions: [{name: v1, served: true,
+  storage: true, schema: {openAPIV3Schema: {type: object, properties: {size: {type: integer}}}}}]}}";
+const GADGET: &str = "{apiVersion: $NS.acme.com/v1, kind: Gadget, metadata: {name: a, namespace: $NS}, size: 1}";
