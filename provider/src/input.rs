@@ -16,6 +16,14 @@ pub fn entries(map: &Attr<BTreeMap<String, Attr<String>>>) -> BTreeMap<String, S
     map.get().into_iter().flatten().filter_map(|(key, value)| Some((key.clone(), value.get()?.clone()))).collect()
 }
 
+/// The keys of a map.
+pub fn keys<T>(map: &Attr<BTreeMap<String, T>>) -> Attr<Vec<String>> {
+    match map {
+        Attr::Unknown => Attr::Unknown,
+        _ => map.get().map(|entries| entries.keys().cloned().collect()).into(),
+    }
+}
+
 /// The value, unless any part of it is unknown.
 pub fn known(attribute: &Attr<Dynamic>) -> Option<&Value> {
     attribute.get().map(|dynamic| &dynamic.value).filter(|value| value.is_known())

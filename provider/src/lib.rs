@@ -9,6 +9,8 @@ mod data_sources;
 mod explain;
 mod input;
 mod mirror;
+#[cfg(test)]
+mod reference;
 mod resources;
 mod timeouts;
 mod wait_for;

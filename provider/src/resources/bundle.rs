@@ -50,6 +50,9 @@ pub struct Bundle {
     secret_data_wo: Attr<BTreeMap<String, Values>>,
     /// Change this to write `secret_data_wo` again. Otherwise a value is written only if it is new or has been tampered with.
     secret_data_wo_version: Attr<i64>,
+    /// The keys of `secret_data_wo` by Secret, so that a plan sees one come or go.
+    #[tf(computed)]
+    secret_data_wo_keys: Attr<BTreeMap<String, Attr<Vec<String>>>>,
     /// The API version of each object, by `KIND NAMESPACE/NAME`. A plan shows here which come and go.
     #[tf(computed)]
     objects: Attr<BTreeMap<String, String>>,
@@ -83,6 +86,13 @@ impl Bundle {
 
     fn members(&self, prior: Option<&Self>) -> Result<Vec<Declared>> {
         self.members_if_known(prior)?.ok_or_else(|| Diagnostic::bug("the manifests are not known"))
+    }
+
+    /// Notes the keys of the write-only values. Returns whether they have changed.
+    fn note_keys(&mut self) -> bool {
+        let by_secret = |secrets: &BTreeMap<String, Values>| secrets.iter().map(|(name, it)| (name.clone(), input::keys(it))).collect();
+        let keys = if self.secret_data_wo.is_unknown() { Attr::Unknown } else { self.secret_data_wo.get().map(by_secret).into() };
+        std::mem::replace(&mut self.secret_data_wo_keys, keys) != self.secret_data_wo_keys
     }
 
     fn on<'a>(&'a self, cluster: &'a Cluster, memory: &'a mut Memory) -> bundle::Bundle<'a> {
@@ -163,7 +173,8 @@ impl Resource for Bundle {
     }
 
     async fn plan(&mut self, prior: Option<&Self>, call: &mut Call) -> Result<()> {
-        if !self.common.plan(call) {
+        let rekeyed = self.note_keys();
+        if !self.common.plan(call) && !rekeyed {
             return Ok(());
         }
         let (cluster, members) = (self.common.connect_for_checks(call).await?, self.members_if_known(prior)?);
@@ -195,6 +206,7 @@ impl Resource for Bundle {
         let (cluster, mut private) = (self.common.connect(call, Phase::Create).await?, Private::<Memory>::default());
         let (members, nonce) = (self.members(None)?, self.common.ensure_nonce());
         self.objects = index(&members);
+        self.note_keys();
         let outcome = self.on(&cluster, &mut private.memory).apply(members, None, &nonce).await.map_err(|error| match &error {
             Error::Members { written, .. } if !written.is_empty() => {
                 let left = list(written.iter());
@@ -223,6 +235,7 @@ impl Resource for Bundle {
         let (cluster, mut private) = (self.common.connect(call, Phase::Update).await?, Private::<Memory>::load(call)?);
         let (members, before, nonce) = (self.members(Some(prior))?, prior.members(None)?, self.common.ensure_nonce());
         self.objects = index(&members);
+        self.note_keys();
         let outcome = self.on(&cluster, &mut private.memory).apply(members, Some(before), &nonce).await;
         private.finish(call, outcome.map_err(Explain::explain))
     }

@@ -44,6 +44,9 @@ pub struct Manifest {
     secret_data_wo: Attr<BTreeMap<String, Attr<String>>>,
     /// Change this to write `secret_data_wo` again. Otherwise a value is written only if it is new or has been tampered with.
     secret_data_wo_version: Attr<i64>,
+    /// The keys of `secret_data_wo`, so that a plan sees one come or go.
+    #[tf(computed)]
+    secret_data_wo_keys: Attr<Vec<String>>,
     /// What to wait for after each apply.
     #[tf(block)]
     wait_for: Attr<WaitFor>,
@@ -160,7 +163,7 @@ impl Manifest {
     }
 
     async fn finish(&mut self, cluster: &Cluster, stored: &Object) -> Result<()> {
-        self.uid = stored.uid().into();
+        (self.uid, self.secret_data_wo_keys) = (stored.uid().into(), input::keys(&self.secret_data_wo));
         let expectations = Expectations::new(&self.wait_for, Some(stored))?;
         if expectations.check(stored).is_err() {
             expectations.wait(cluster, &stored.reference()).await?;
@@ -181,7 +184,9 @@ impl Resource for Manifest {
     }
 
     async fn plan(&mut self, prior: Option<&Self>, call: &mut Call) -> Result<()> {
-        if !self.common.plan(call) {
+        let keys = input::keys(&self.secret_data_wo);
+        let rekeyed = std::mem::replace(&mut self.secret_data_wo_keys, keys) != self.secret_data_wo_keys;
+        if !self.common.plan(call) && !rekeyed {
             return Ok(());
         }
         let (provider, cluster) = (call.provider()?, self.common.connect_for_checks(call).await?);

@@ -48,7 +48,7 @@ fn it_takes_lists_adds_one_label_writes_only_what_changed_and_repairs_drift() {
     };
     terraform.connect(&relay.settings()).config(&config("1")).converge();
     let labels = space.field(&a, "metadata.labels");
-    assert_eq!(Vec::from_iter(labels.as_object().unwrap().keys()), ["applyset.kubernetes.io/part-of", "own"]);
+    assert_eq!(labels.as_object().unwrap().keys().collect::<Vec<_>>(), ["applyset.kubernetes.io/part-of", "own"]);
     assert_eq!(space.field(&a, "metadata.annotations"), json!(null));
 
     relay.take();

@@ -100,8 +100,9 @@ fn a_controllers_field_is_ignored_or_forced_but_not_fought_over() {
     assert_eq!([space.field(&web, "spec.replicas"), space.field(&web, image)], [json!(7), json!("app:2")]);
     terraform.config(&manifest("it", &declared, "force_conflicts = true")).converge();
     assert_eq!([space.field(&web, "spec.replicas"), space.field(&web, image)], [json!(2), json!("app:1")]);
+    terraform.config(&manifest("it", &declared, "")).apply();
     space.edit("autoscaler", &web, "spec: {replicas: 7}");
-    terraform.config(&manifest("it", &declared, "")).destroy();
+    terraform.destroy();
 }
 
 #[test]

@@ -42,8 +42,8 @@ fn an_import_removes_nothing_and_later_removals_really_happen() {
 
 #[rstest]
 #[case::hashicorp("hashicorp", "kubernetes", "manifest = yamldecode(TEXT)")]
-#[case::client_side("alekc", "kubectl", "yaml_body = TEXT")]
-#[case::server_side("alekc", "kubectl", "yaml_body = TEXT\nserver_side_apply = true")]
+#[case::client_side("alekc", "kubectl", "yaml_body = TEXT\nwait_for_rollout = false")]
+#[case::server_side("alekc", "kubectl", "yaml_body = TEXT\nwait_for_rollout = false\nserver_side_apply = true")]
 fn a_moved_block_keeps_the_object_and_removed_fields_go(#[case] maker: &str, #[case] name: &str, #[case] body: &str) {
     let Some(plugins) = std::env::var_os("KUBESYNC_TEST_PROVIDERS") else {
         eprintln!(

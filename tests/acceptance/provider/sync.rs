@@ -31,6 +31,8 @@ impl Fixture {
     }
 
     fn commit(&self, path: &str, text: &str) -> String {
+        // Config Sync reads a file that starts with a brace as JSON.
+        let text = &format!("---\n{text}");
         let change =
             Change { write: [(path.parse().unwrap(), self.space.expand(text).into())].into(), ..Change::default() };
         block_on(self.repository.commit("main", &change, path)).unwrap()

@@ -300,7 +300,7 @@ impl Bundle<'_> {
         let Some(live) = live else { return Ok(member.write(cluster, None, None, &memory).await?) };
         if !live.is_terminating() {
             // A replaced CRD takes its objects with it, so nothing that was read before then can be trusted.
-            if before == Some(member) && !replaced.load(Ordering::Relaxed) && member.drift(live, &memory).is_empty() {
+            if !replaced.load(Ordering::Relaxed) && member.is_settled(before, live, &memory) {
                 return Ok(live.clone());
             }
             let refusal = match member.write(cluster, Some(live), earlier, &memory).await {

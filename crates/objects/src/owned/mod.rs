@@ -109,6 +109,11 @@ impl Declared {
         drift
     }
 
+    /// Whether an apply would change nothing.
+    pub fn is_settled(&self, before: Option<&Self>, live: &Object, memory: &Memory) -> bool {
+        before == Some(self) && memory.hidden.is_empty() && self.drift(live, memory).is_empty()
+    }
+
     /// Notes what the server made of the object.
     pub fn remember(&self, stored: &Object, memory: &mut Memory) {
         memory.baseline = Baseline::new(&self.with_live_values(stored, &self.hidden), stored, MANAGER);

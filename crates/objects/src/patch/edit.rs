@@ -120,7 +120,7 @@ impl<'a> Edit<'a> {
         let standing = shared.chain(&mine).find(|claim| !self.changed_since(claim)).cloned();
         let prior = match &standing {
             Some(claim) => claim.prior.clone(),
-            None => self.observe(path, want),
+            None => self.observe(path),
         };
         if standing.is_none_or(|claim| claim.wanted != wanted) {
             self.write(path, want);
@@ -153,12 +153,12 @@ impl<'a> Edit<'a> {
     }
 
     /// The field as it is now.
-    fn observe(&self, path: &Path, want: &Want) -> Option<Prior> {
+    fn observe(&self, path: &Path) -> Option<Prior> {
         let value = path.get(&self.value)?;
         let stake = |entry: &Entry| {
             let beneath = entry.fields.at(path).map(FieldSet::paths).unwrap_or_default();
             let beneath = beneath.into_iter().map(|rest| Path([path.0.as_slice(), &rest.0].concat()));
-            let parent = Some(path.parent()).filter(|parent| *want == Want::Absent && entry.fields.contains(parent));
+            let parent = Some(path.parent()).filter(|parent| entry.fields.contains(parent));
             let fields: FieldSet = beneath.chain(parent).collect();
             (!fields.is_empty()).then(|| Entry { fields, ..entry.clone() })
         };

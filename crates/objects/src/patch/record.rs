@@ -68,7 +68,7 @@ impl From<&Want> for Wanted {
 #[serde(rename_all = "camelCase")]
 pub(super) struct Prior {
     pub value: Value,
-    /// Who owned what at and beneath the field, and its parents too, which the server drops once they are empty.
+    /// Who owned what at and beneath the field, and its parent too, which the server drops once it is empty.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub owners: Vec<Entry>,
     /// For a list item: the items that stood before it.

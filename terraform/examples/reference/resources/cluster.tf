@@ -1,0 +1,4 @@
+resource "kubesync_cluster" "test" {
+  name    = "test"
+  backend = "local"
+}

@@ -1,0 +1,77 @@
+//! Every example in the documentation is checked by the program that it is for.
+
+use std::path::{Path, PathBuf};
+
+use kubesync_infra::tools::{Tool, Tools};
+use kubesync_tests::{Sandbox, Space, Terraform, assert_says, block_on, in_repository};
+use serde_json::{Value, json};
+
+fn pages(folder: &Path) -> Vec<PathBuf> {
+    let entries = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let all = entries.flat_map(|path| if path.is_dir() { pages(&path) } else { vec![path] });
+    all.filter(|path| path.extension().is_some_and(|extension| extension == "md")).collect()
+}
+
+fn fenced(page: &Path, language: &str) -> Vec<String> {
+    let text = std::fs::read_to_string(page).unwrap();
+    text.split(&format!("```{language}\n")).skip(1).map(|rest| rest.split("```").next().unwrap().to_owned()).collect()
+}
+
+fn examples(language: &str) -> Vec<(PathBuf, String)> {
+    let pages = pages(&in_repository("docs")).into_iter().chain([in_repository("README.md")]);
+    pages.flat_map(|page| fenced(&page, language).into_iter().map(move |example| (page.clone(), example))).collect()
+}
+
+#[test]
+fn every_hcl_example_is_valid() {
+    let (terraform, examples) = (Terraform::new(&Space::default()), examples("hcl"));
+    assert!(examples.len() > 15);
+    for (page, example) in examples {
+        terraform.require("");
+        terraform.connect("").config(&example);
+        for (file, block) in [("versions.tf", "required_providers"), ("provider.tf", "provider \"kubesync\"")] {
+            if example.contains(block) {
+                terraform.sandbox.write(file, "");
+            }
+        }
+        let output = terraform.command(&["validate"]).output().unwrap();
+        assert!(output.status.success(), "{}: {}", page.display(), String::from_utf8_lossy(&output.stderr));
+    }
+}
+
+#[test]
+fn every_scenario_example_is_valid() {
+    let (sandbox, mut examples) = (Sandbox::default(), examples("yaml"));
+    examples.retain(|(_, example)| example.contains("\nsteps:"));
+    assert!(!examples.is_empty());
+    for (page, example) in examples {
+        let output = sandbox.kubesync([Path::new("lint"), &sandbox.write("example.yaml", example)]).output().unwrap();
+        assert!(output.status.success(), "{}: {}", page.display(), String::from_utf8_lossy(&output.stderr));
+    }
+}
+
+#[test]
+fn the_guide_from_kubectl_patch_does_what_it_says() {
+    let space = Space::default();
+    space.apply("test", "{apiVersion: v1, kind: Namespace, metadata: {name: gmp-public}}");
+    let singleton = "{apiVersion: monitoring.googleapis.com/v1, kind: OperatorConfig, metadata: {name: config, namespace: gmp-public}}";
+    let (config, terraform) = (space.create("addon-manager", singleton), Terraform::new(&space));
+    let kubectl = block_on(Tools::from_env().unwrap().require(Tool::Kubectl)).unwrap();
+    let path = format!("{}:{}", kubectl.parent().unwrap().display(), std::env::var("PATH").unwrap());
+    let apply = |example: &str| {
+        let mut command = terraform.config(example).command(&["apply", "-auto-approve"]);
+        command.env("PATH", &path).env("KUBECONFIG", space.world.test_cluster.kubeconfig_path());
+        (Terraform::finished(&command.output().unwrap(), 0), space.field(&config, "collection"))
+    };
+    let [old, declared, deleted, absent] = &fenced(&in_repository("docs/guides/from-kubectl-patch.md"), "hcl")[..] else {
+        panic!("the guide has four examples")
+    };
+    let both = json!({ "compression": "gzip", "kubeletScraping": { "interval": "30s" } });
+    assert_eq!(apply(old).1, both);
+    assert_eq!(apply(&old.replace("kubeletScraping =", "#")).1, both, "this is the trouble with the old way");
+    assert_eq!(apply(declared).1, both);
+    let (output, collection) = apply(deleted);
+    assert_says(&output, &["collection.kubeletScraping.interval is deleted"]);
+    assert_eq!(collection, json!({ "compression": "gzip" }));
+    assert_eq!(apply(absent).1["compression"], Value::Null);
+}
