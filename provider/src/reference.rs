@@ -47,16 +47,23 @@ fn usage(attribute: &Attribute) -> String {
         None if attribute.optional => "optional".to_owned(),
         None => "read-only".to_owned(),
     };
-    let notes = [(attribute.write_only, ", write-only"), (attribute.sensitive, ", sensitive"), (attribute.replace, ", replaces")];
+    let notes = [
+        (attribute.write_only, ", write-only"),
+        (attribute.sensitive, ", sensitive"),
+        (attribute.replace, ", replaces"),
+    ];
     notes.into_iter().filter(|(applies, _)| *applies).fold(usage, |usage, (_, note)| usage + note)
 }
 
 #[test]
 fn the_reference_pages_are_up_to_date() {
-    let (root, catalog, provider) = (Path::new(env!("CARGO_MANIFEST_DIR")).join(".."), Kubesync::catalog(), ProviderConfig::schema());
+    let (root, catalog, provider) =
+        (Path::new(env!("CARGO_MANIFEST_DIR")).join(".."), Kubesync::catalog(), ProviderConfig::schema());
     let mut pages = vec![("index".to_owned(), "provider".to_owned(), "kubesync provider", &provider)];
     let resources = catalog.resource_schemas().map(|schema| ("resources", schema));
-    for (folder, (name, schema)) in resources.chain(catalog.data_source_schemas().map(|schema| ("data-sources", schema))) {
+    for (folder, (name, schema)) in
+        resources.chain(catalog.data_source_schemas().map(|schema| ("data-sources", schema)))
+    {
         let stem = format!("{folder}/{}", name.trim_start_matches("kubesync_"));
         pages.push((stem.clone(), stem, name, schema));
     }
@@ -68,6 +75,9 @@ fn the_reference_pages_are_up_to_date() {
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(&path, &page).unwrap();
         }
-        assert!(fs::read_to_string(&path).is_ok_and(|stored| stored == page), "docs/{stem}.md is stale; run with KUBESYNC_BLESS=1");
+        assert!(
+            fs::read_to_string(&path).is_ok_and(|stored| stored == page),
+            "docs/{stem}.md is stale; run with KUBESYNC_BLESS=1"
+        );
     }
 }

@@ -63,7 +63,8 @@ fn the_guide_from_kubectl_patch_does_what_it_says() {
         command.env("PATH", &path).env("KUBECONFIG", space.world.test_cluster.kubeconfig_path());
         (Terraform::finished(&command.output().unwrap(), 0), space.field(&config, "collection"))
     };
-    let [old, declared, deleted, absent] = &fenced(&in_repository("docs/guides/from-kubectl-patch.md"), "hcl")[..] else {
+    let [old, declared, deleted, absent] = &fenced(&in_repository("docs/guides/from-kubectl-patch.md"), "hcl")[..]
+    else {
         panic!("the guide has four examples")
     };
     let both = json!({ "compression": "gzip", "kubeletScraping": { "interval": "30s" } });

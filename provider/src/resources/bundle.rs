@@ -90,8 +90,14 @@ impl Bundle {
 
     /// Notes the keys of the write-only values. Returns whether they have changed.
     fn note_keys(&mut self) -> bool {
-        let by_secret = |secrets: &BTreeMap<String, Values>| secrets.iter().map(|(name, it)| (name.clone(), input::keys(it))).collect();
-        let keys = if self.secret_data_wo.is_unknown() { Attr::Unknown } else { self.secret_data_wo.get().map(by_secret).into() };
+        let by_secret = |secrets: &BTreeMap<String, Values>| {
+            secrets.iter().map(|(name, it)| (name.clone(), input::keys(it))).collect()
+        };
+        let keys = if self.secret_data_wo.is_unknown() {
+            Attr::Unknown
+        } else {
+            self.secret_data_wo.get().map(by_secret).into()
+        };
         std::mem::replace(&mut self.secret_data_wo_keys, keys) != self.secret_data_wo_keys
     }
 

@@ -111,16 +111,19 @@ fn a_failed_wait_shows_the_errors_and_the_next_apply_deletes_nothing() {
     let settings = |limit: &str| {
         format!("deletion_policy = \"Foreground\"\ntimeouts {{\n create = \"{limit}\"\n update = \"{limit}\"\n}}")
     };
-    assert_says(
-        &it.configure("", &settings("8s")).apply_fails(),
-        &["KNV2009", "a valid config key", "in bad.yaml", "stays in the cluster"],
-    );
+    // The errors are there before the short wait begins, however slow the engine is.
+    let fail = |git: &str, code: &str| {
+        it.configure(git, &settings("3s")).apply_fails();
+        it.space.wait(&it.root, |sync| sync["status"].to_string().contains(code));
+        it.terraform.apply_fails()
+    };
+    assert_says(&fail("", "KNV2009"), &["KNV2009", "a valid config key", "in bad.yaml", "stays in the cluster"]);
     let uid = it.space.field(&it.space.target("v1/ConfigMap/synced"), "metadata.uid");
     it.commit("bad.yaml", "");
     it.configure("period = \"200ms\"", &settings("2m")).converge();
 
     // The verdict on the old directory must not count for the new one.
-    assert_says(&it.configure("dir = \"missing\"", &settings("8s")).apply_fails(), &["KNV2004"]);
+    assert_says(&fail("dir = \"missing\"", "KNV2004"), &["KNV2004"]);
     it.configure("period = \"200ms\"", &settings("2m")).converge();
     assert_eq!(it.space.field(&it.space.target("v1/ConfigMap/synced"), "metadata.uid"), uid);
 }
