@@ -3,6 +3,7 @@
 //! [`cli`] has one module per command. [`play`] plays a [`scenario`] on a [`testbed`], and gives an [`outcome`].
 
 pub mod cli;
+mod host;
 pub mod outcome;
 pub mod play;
 pub mod proxy;

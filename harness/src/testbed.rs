@@ -8,7 +8,7 @@ use kubesync_api::keys::SYSTEM_NAMESPACE;
 use kubesync_api::sync::{self, SyncKind};
 use kubesync_infra::cluster::{self, Backend, TestCluster};
 use kubesync_infra::engine::config_sync::{self, Manifest};
-use kubesync_infra::engine::{self, BuiltinEngine};
+use kubesync_infra::engine::{self, HostEngine};
 use kubesync_infra::ledger::{self, Entry};
 use kubesync_infra::tools::Tools;
 use kubesync_objects::{Cluster, ConnectError, Connection, Deadline, ObjectRef, Selector};
@@ -83,6 +83,13 @@ pub enum EnginePlan {
     Builtin,
     /// This release of Config Sync, as pods.
     ConfigSync(Manifest),
+    /// This release of Config Sync, with its programs on the host. The cluster must be a local one.
+    ConfigSyncOnHost {
+        /// The release.
+        manifest: Manifest,
+        /// The folder of its programs.
+        programs: PathBuf,
+    },
     /// Whatever already runs in the cluster.
     Installed,
 }
@@ -114,7 +121,7 @@ impl Plan {
     pub fn engine_name(&self) -> &'static str {
         match self.engine {
             EnginePlan::Builtin => "builtin",
-            EnginePlan::ConfigSync(_) => "config-sync",
+            EnginePlan::ConfigSync(_) | EnginePlan::ConfigSyncOnHost { .. } => "config-sync",
             EnginePlan::Installed => "installed",
         }
     }
@@ -127,11 +134,12 @@ impl Plan {
     /// Why the testbed will lack `capability`, if it will.
     pub fn lacks(&self, capability: Capability) -> Option<&'static str> {
         let builtin = matches!(self.engine, EnginePlan::Builtin);
+        let on_host = builtin || matches!(self.engine, EnginePlan::ConfigSyncOnHost { .. });
         match capability {
             Capability::Pods if matches!(self.cluster, ClusterPlan::New(Backend::Local)) => {
                 Some("needs pods, which the local cluster does not run; use --cluster kind")
             }
-            Capability::HostEngine if !builtin => Some("needs an engine that runs on this machine"),
+            Capability::HostEngine if !on_host => Some("needs an engine that runs on this machine"),
             Capability::ConfigSync if builtin => Some("needs the real Config Sync, and the engine is the built-in one"),
             Capability::Pods | Capability::HostEngine | Capability::ConfigSync => None,
         }
@@ -156,7 +164,11 @@ impl Plan {
     /// Makes the testbed in `entry`. Whether that succeeds, fails or is dropped, [`Self::tear_down`] undoes it.
     pub async fn set_up(&self, entry: &Entry) -> Result<Testbed, Error> {
         if let ClusterPlan::New(backend) = &self.cluster {
-            TestCluster::start(entry, backend, &self.tools).await?;
+            let cluster = TestCluster::start(entry, backend, &self.tools).await?;
+            if let (Some(control_plane), EnginePlan::ConfigSyncOnHost { .. }) = (cluster.control_plane(), &self.engine)
+            {
+                control_plane.make_pods().map_err(cluster::Error::from)?;
+            }
         }
         let connection = self.connection(entry);
         let cluster = connection.open().await?;
@@ -167,10 +179,13 @@ impl Plan {
         }
 
         let installer = cluster.within(Deadline::after(INSTALL_LIMIT));
+        let program = std::env::current_exe().map_err(Error::Program)?;
         let engine = match &self.engine {
-            EnginePlan::Builtin => {
-                let program = std::env::current_exe().map_err(Error::Program)?;
-                Engine::Builtin(BuiltinEngine::start(entry, &program, &connection, &installer).await?)
+            EnginePlan::Builtin => Engine::OnHost(HostEngine::builtin(entry, &program, &connection, &installer).await?),
+            EnginePlan::ConfigSyncOnHost { manifest, programs } => {
+                let engine = HostEngine::config_sync(entry, &program, programs).await?;
+                config_sync::install(entry, &installer, manifest).await?;
+                Engine::OnHost(engine)
             }
             EnginePlan::ConfigSync(manifest) => {
                 config_sync::install(entry, &installer, manifest).await?;
@@ -221,8 +236,8 @@ fn own_address_towards(peer: IpAddr) -> Option<IpAddr> {
 /// A running engine.
 #[derive(Clone)]
 pub enum Engine {
-    /// Our own, on the host.
-    Builtin(BuiltinEngine),
+    /// Processes of this machine.
+    OnHost(HostEngine),
     /// Pods, which cannot read this machine's files.
     InCluster {
         /// Where a git server must listen for them to reach it.

@@ -10,7 +10,7 @@ use http::Method;
 use kubesync_infra::{
     cluster::{Backend, TestCluster},
     crds,
-    engine::BuiltinEngine,
+    engine::HostEngine,
     ledger::{Entry, Ledger},
     tools::Tools,
 };
@@ -42,7 +42,7 @@ impl World {
             let test_cluster = TestCluster::start(&entry, &Backend::Local, &Tools::from_env().unwrap()).await.unwrap();
             let connection = Connection::from_file(test_cluster.kubeconfig_path());
             let cluster = connection.open().await.unwrap();
-            BuiltinEngine::start(&entry, &crate::kubesync_program(), &connection, &cluster).await.unwrap();
+            HostEngine::builtin(&entry, &crate::kubesync_program(), &connection, &cluster).await.unwrap();
             let anvil = yaml::objects(include_str!("../data/anvil.yaml")).unwrap().remove(0).content;
             for crd in [anvil, crds::operator_config().unwrap()] {
                 cluster.apply(&crd, Apply::by("test")).await.unwrap();

@@ -23,7 +23,13 @@ use futures::future::BoxFuture;
 use kubesync_api::{crd, keys::BUILTIN_ENGINE_LABEL};
 use kubesync_objects::{Cluster, ConnectError, Connection, Deadline, ObjectRef};
 
-pub use crate::metrics::Metrics;
+pub use crate::{
+    metrics::Metrics,
+    source::{
+        git::{Checkout, Credentials},
+        read::KUSTOMIZATIONS,
+    },
+};
 
 /// Finds `kustomize`. It is asked only once a source needs rendering, so it may install the program.
 pub type FindKustomize = Box<dyn Fn() -> BoxFuture<'static, Result<PathBuf, String>> + Send + Sync>;

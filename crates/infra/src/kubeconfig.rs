@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::pki::Identity;
 
 /// A kubeconfig with one context. It is JSON, which every reader of YAML takes.
-pub(crate) fn render(name: &str, cluster: &Value, user: &Value) -> String {
+pub fn render(name: &str, cluster: &Value, user: &Value) -> String {
     let config = json!({
         "apiVersion": "v1",
         "kind": "Config",

@@ -21,7 +21,7 @@ pub mod engine;
 pub mod files;
 pub mod git;
 pub mod http;
-mod kubeconfig;
+pub mod kubeconfig;
 pub mod ledger;
 mod name;
 pub mod pki;

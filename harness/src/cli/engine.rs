@@ -1,6 +1,6 @@
 //! `kubesync engine`, which the other commands and the provider start.
 
-use std::{net::SocketAddr, path::PathBuf};
+use std::{ffi::OsString, net::SocketAddr, path::PathBuf};
 
 use anyhow::Context as _;
 use futures::FutureExt as _;
@@ -13,8 +13,10 @@ use kubesync_infra::{
 };
 use kubesync_objects::Connection;
 use tokio::net::TcpListener;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{Exit, say};
+use crate::host::{Node, network};
 
 /// Run the built-in sync engine until it is killed
 #[derive(clap::Args)]
@@ -28,27 +30,62 @@ pub struct Args {
     /// Where to serve metrics
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:0")]
     metrics_address: SocketAddr,
+    /// Run the real Config Sync's programs from this folder instead
+    #[arg(long, value_name = "DIR", requires = "admin_kubeconfig")]
+    config_sync_bin: Option<PathBuf>,
+    /// The same cluster as its administrator, for standing in for the kubelet
+    #[arg(long, value_name = "FILE")]
+    admin_kubeconfig: Option<PathBuf>,
 }
 
 impl Args {
     pub async fn run(self) -> anyhow::Result<Exit> {
-        let Self { kubeconfig, work_dir, metrics_address } = self;
+        let Self { kubeconfig, work_dir, metrics_address, config_sync_bin, admin_kubeconfig } = self;
         files::create_private_dir(&work_dir)?;
-        let kustomize = Box::new(|| kustomize().map(|found| found.map_err(|error| format!("{error:#}"))).boxed());
-        let engine =
-            Engine::connect(Options { connection: Connection::from_file(kubeconfig), work_dir, kustomize }).await?;
-
-        let listener = TcpListener::bind(metrics_address).await;
-        let listener = listener.with_context(|| format!("cannot listen on {metrics_address}"))?;
-        say(format_args!("listening on {}", listener.local_addr()?));
-        let metrics = engine.metrics();
-        let _server = serve(listener, None, move |_| {
-            let mut response = plain(StatusCode::OK, metrics.render());
-            response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(Metrics::CONTENT_TYPE));
-            std::future::ready(response)
-        });
-        engine.run().await;
+        let connection = Connection::from_file(kubeconfig);
+        if let Some((programs, admin)) = config_sync_bin.zip(admin_kubeconfig) {
+            let node = Node::connect(&Connection::from_file(admin), &connection, programs, work_dir).await?;
+            let collector = node.collector();
+            let _server = announce(metrics_address, "text/plain; version=0.0.4", move || collector.render()).await?;
+            node.run().await?;
+        } else {
+            let kustomize = Box::new(|| kustomize().map(|found| found.map_err(|error| format!("{error:#}"))).boxed());
+            let engine = Engine::connect(Options { connection, work_dir, kustomize }).await?;
+            let metrics = engine.metrics();
+            let _server = announce(metrics_address, Metrics::CONTENT_TYPE, move || metrics.render()).await?;
+            engine.run().await;
+        }
         Ok(Exit::Infrastructure)
+    }
+}
+
+/// Serves the metrics until the handle is dropped, and tells whoever started the engine that it is ready.
+async fn announce(
+    address: SocketAddr,
+    content_type: &'static str,
+    render: impl Fn() -> String + Clone + Send + Sync + 'static,
+) -> anyhow::Result<AbortOnDropHandle<()>> {
+    let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+    say(format_args!("listening on {}", listener.local_addr()?));
+    Ok(serve(listener, None, move |_| {
+        let mut response = plain(StatusCode::OK, render());
+        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+        std::future::ready(response)
+    }))
+}
+
+/// Run one of Config Sync's programs, from inside its network namespace
+#[derive(clap::Args)]
+pub struct Isolated {
+    program: OsString,
+    args: Vec<OsString>,
+}
+
+impl Isolated {
+    pub async fn run(self) -> anyhow::Result<Exit> {
+        let status = network::run_inside(&self.program, &self.args).await;
+        let status = status.with_context(|| format!("cannot run {}", self.program.display()))?;
+        Ok(if status.success() { Exit::Passed } else { Exit::Infrastructure })
     }
 }
 

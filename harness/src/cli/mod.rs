@@ -61,6 +61,8 @@ enum Command {
     Tools(tools::Args),
     #[command(hide = true)]
     Engine(engine::Args),
+    #[command(hide = true)]
+    Isolated(engine::Isolated),
     /// Print a completion script for a shell
     Completions {
         shell: clap_complete::Shell,
@@ -131,6 +133,7 @@ impl Command {
             Self::Doctor(_) => doctor::Args::run().await,
             Self::InstallProvider(args) => args.run(),
             Self::Engine(args) => args.run().await,
+            Self::Isolated(args) => args.run().await,
             Self::Tools(args) => args.run().await,
             Self::Completions { shell } => {
                 let mut script = Vec::new();

@@ -1,7 +1,7 @@
 //! The options that choose a cluster and an engine.
 
 use std::net::IpAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use clap::ValueEnum;
@@ -31,6 +31,9 @@ pub struct TestbedArgs {
     /// The manifest of the Config Sync release to install
     #[arg(long, value_name = "FILE_OR_URL", required_if_eq("engine", "config-sync"))]
     config_sync_manifest: Option<String>,
+    /// Experimental, Linux only: run that release's programs from this folder, on a local cluster
+    #[arg(long, value_name = "DIR", requires = "config_sync_manifest")]
+    config_sync_bin: Option<PathBuf>,
     /// This machine's address as pods see it, for the git server [default: the one that leads to the nodes]
     #[arg(long, value_name = "IP")]
     git_address: Option<IpAddr>,
@@ -80,10 +83,18 @@ impl TestbedArgs {
         let tools = Tools::from_env()?.with_progress(PROGRESS.clone());
         let cluster = self.cluster().map_err(usage)?;
         let engine = match (self.engine.unwrap_or(EngineArg::Builtin), &self.config_sync_manifest) {
-            (EngineArg::ConfigSync, Some(source)) => EnginePlan::ConfigSync(match Manifest::load(source).await {
-                Err(error @ kubesync_infra::engine::Error::Download(_)) => return Err(error.into()),
-                loaded => loaded.map_err(usage)?,
-            }),
+            (EngineArg::ConfigSync, Some(source)) => {
+                let manifest = match Manifest::load(source).await {
+                    Err(error @ kubesync_infra::engine::Error::Download(_)) => return Err(error.into()),
+                    loaded => loaded.map_err(usage)?,
+                };
+                match &self.config_sync_bin {
+                    Some(folder) => {
+                        EnginePlan::ConfigSyncOnHost { manifest, programs: programs_in(folder).map_err(usage)? }
+                    }
+                    None => EnginePlan::ConfigSync(manifest),
+                }
+            }
             (EngineArg::Installed, _) => EnginePlan::Installed,
             _ => EnginePlan::Builtin,
         };
@@ -100,6 +111,10 @@ impl TestbedArgs {
             engine == EngineArg::ConfigSync || self.config_sync_manifest.is_none(),
             "--config-sync-manifest needs --engine config-sync"
         );
+        ensure!(
+            cluster == ClusterArg::Local || self.config_sync_bin.is_none(),
+            "--config-sync-bin needs --cluster local"
+        );
         Ok(match (cluster, engine, &self.kubeconfig) {
             (ClusterArg::Existing, _, Some(kubeconfig)) => {
                 let kubeconfig = kubeconfig.canonicalize().map_err(files::cannot("read", kubeconfig))?;
@@ -111,13 +126,26 @@ impl TestbedArgs {
             (_, EngineArg::Installed, None) => {
                 bail!("--engine installed needs --cluster existing: a new cluster has no engine")
             }
-            (ClusterArg::Local, EngineArg::ConfigSync, None) => {
-                bail!("--engine config-sync needs pods, which the local cluster does not run; use --cluster kind")
+            (ClusterArg::Local, EngineArg::ConfigSync, None) if self.config_sync_bin.is_none() => {
+                bail!(
+                    "--engine config-sync needs pods, which the local cluster does not run; use --cluster kind, or --config-sync-bin"
+                )
             }
             (ClusterArg::Local, ..) => ClusterPlan::New(Backend::Local),
             (ClusterArg::Kind, ..) => ClusterPlan::New(Backend::Kind(self.kind.options()?)),
         })
     }
+}
+
+fn programs_in(folder: &Path) -> anyhow::Result<PathBuf> {
+    for program in crate::host::PROGRAMS {
+        ensure!(
+            folder.join(program).is_file(),
+            "--config-sync-bin: {} has no program called {program}",
+            folder.display()
+        );
+    }
+    Ok(folder.canonicalize()?)
 }
 
 impl KindArgs {

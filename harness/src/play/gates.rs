@@ -1,6 +1,6 @@
 //! The steps that interfere with the engine: `hold`, `fault`, `reached`, `release` and `restart`.
 
-use kubesync_infra::engine::BuiltinEngine;
+use kubesync_infra::engine::HostEngine;
 use kubesync_objects::Deadline;
 
 use super::{Stop, stage::Stage};
@@ -108,9 +108,9 @@ impl Stage<'_> {
         Ok(())
     }
 
-    pub fn host_engine(&self) -> Result<BuiltinEngine, Stop> {
+    pub fn host_engine(&self) -> Result<HostEngine, Stop> {
         match &self.testbed.engine {
-            Engine::Builtin(engine) => Ok(engine.clone()),
+            Engine::OnHost(engine) => Ok(engine.clone()),
             Engine::InCluster { .. } => Err(needs_host_engine()),
         }
     }

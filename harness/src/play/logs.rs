@@ -32,9 +32,9 @@ impl Stage<'_> {
         }
     }
 
-    /// What the component has logged since the scenario began. The built-in engine has one log for all.
+    /// What the component has logged since the scenario began. An engine on the host has one log for all.
     pub async fn log(&self, of: &Logs) -> Result<String, String> {
-        if let Engine::Builtin(engine) = &self.testbed.engine {
+        if let Engine::OnHost(engine) = &self.testbed.engine {
             return Ok(engine.daemon().log().get(self.log_start..).unwrap_or_default().to_owned());
         }
         let (pod, container) = match of.component {

@@ -30,13 +30,14 @@ pub use self::{
 use crate::{
     outcome::{self, Evidence, Failure, Outcome, Place, Verdict},
     scenario::{Action, Scenario},
-    testbed::{Engine, Testbed},
+    testbed::{Engine, EnginePlan, Testbed},
     timeline::Timeline,
 };
 
 const STEP_LIMIT: Duration = Duration::from_mins(1);
-/// Config Sync can take over a minute to finish a commit that removes the last object of a kind.
 const LONG_STEP_LIMIT: Duration = Duration::from_mins(2);
+/// After removing the last object of a kind, Config Sync may wait for two of a watch's bookmarks, a minute apart.
+const CONFIG_SYNC_LIMIT: Duration = Duration::from_mins(3);
 
 /// Why a step did not hold.
 #[derive(Debug)]
@@ -178,13 +179,14 @@ impl Script<'_> {
         let scenario = self.scenario;
         for step in &scenario.steps {
             let action = &step.value.action;
-            let is_slow = match action {
-                Action::Synced(_) | Action::Terraform(_) => true,
+            let default = match action {
+                Action::Synced(_) if !matches!(stage.testbed.plan.engine, EnginePlan::Builtin) => CONFIG_SYNC_LIMIT,
+                Action::Synced(_) | Action::Terraform(_) => LONG_STEP_LIMIT,
                 // Config Sync's pods push their metrics once a minute.
-                Action::Metric(_) => matches!(stage.testbed.engine, Engine::InCluster { .. }),
-                _ => false,
+                Action::Metric(_) if matches!(stage.testbed.engine, Engine::InCluster { .. }) => LONG_STEP_LIMIT,
+                _ => STEP_LIMIT,
             };
-            let limit = step.value.timeout.unwrap_or(self.limit(if is_slow { LONG_STEP_LIMIT } else { STEP_LIMIT }));
+            let limit = step.value.timeout.unwrap_or(self.limit(default));
             stage.cluster = stage.testbed.cluster.within(Deadline::after(limit));
             let place = scenario.place(step);
             self.step(action.to_string(), Some(place.clone()), Box::pin(stage.act(action, place))).await?;

@@ -46,7 +46,7 @@ impl Repos {
     pub async fn new(folder: &Path, engine: &Engine) -> Result<Self, Stop> {
         files::create_dir(folder).map_err(Stop::broken)?;
         let address = match engine {
-            Engine::Builtin(_) => Ipv4Addr::LOCALHOST.into(),
+            Engine::OnHost(_) => Ipv4Addr::LOCALHOST.into(),
             Engine::InCluster { git_address } => *git_address,
         };
         let token = format!("{:032x}", fastrand::u128(..));
@@ -55,7 +55,7 @@ impl Repos {
         };
         Ok(Self {
             folder: folder.to_owned(),
-            engine_reads_files: matches!(engine, Engine::Builtin(_)),
+            engine_reads_files: matches!(engine, Engine::OnHost(_)),
             http: serve(false, None).await?,
             https: serve(true, None).await?,
             private: serve(false, Some(Credentials { username: USERNAME.to_owned(), token: token.clone() })).await?,

@@ -29,7 +29,7 @@ pub struct Stage<'a> {
     pub timeline: Timeline,
     /// When the scenario began, to pick its part out of a log.
     pub started: jiff::Timestamp,
-    /// How much the built-in engine had logged by then.
+    /// How much an engine on the host had logged by then.
     pub log_start: usize,
     pub repos: Repos,
     pub claims: Claims,
@@ -49,7 +49,7 @@ impl<'a> Stage<'a> {
             cluster: testbed.cluster.within(Deadline::after(LONG_STEP_LIMIT)),
             started: jiff::Timestamp::now(),
             log_start: match &testbed.engine {
-                Engine::Builtin(engine) => engine.daemon().log().len(),
+                Engine::OnHost(engine) => engine.daemon().log().len(),
                 Engine::InCluster { .. } => 0,
             },
             repos: Repos::new(&folder.path().join("git"), &testbed.engine).await?,
@@ -82,7 +82,7 @@ impl<'a> Stage<'a> {
 
     /// Makes a RootSync that follows the first repository, with `spec` added. It never takes over one that exists.
     pub async fn create_root_sync(&mut self, id: &SyncId, mut spec: Value) -> Result<(), Stop> {
-        let period = if matches!(self.testbed.engine, Engine::Builtin(_)) { "100ms" } else { "1s" };
+        let period = if matches!(self.testbed.engine, Engine::OnHost(_)) { "100ms" } else { "1s" };
         let url = self.repos.url(&RepoName::default()).await?;
         spec["sourceFormat"] = "unstructured".into();
         for (field, value) in [("repo", &*url), ("branch", "main"), ("auth", "none"), ("period", period)] {
@@ -136,7 +136,7 @@ impl<'a> Stage<'a> {
 
     /// Asks until the step's deadline, for what cannot be watched. The check's last words are the failure.
     pub async fn poll<T>(&self, check: impl AsyncFn() -> Result<Result<T, String>, Stop>) -> Result<T, Stop> {
-        let pause = Duration::from_millis(if matches!(self.testbed.engine, Engine::Builtin(_)) { 50 } else { 1000 });
+        let pause = Duration::from_millis(if matches!(self.testbed.engine, Engine::OnHost(_)) { 50 } else { 1000 });
         let mut last = "no answer came".to_owned();
         let polling = async {
             loop {

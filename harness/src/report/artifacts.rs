@@ -6,7 +6,7 @@ use kubesync_infra::files;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Run, Shard, history, html, junit};
+use super::{Run, Shard, history, html, junit, matrix};
 
 const VERSION: u32 = 1;
 const RESULTS_PREFIX: &str = "results_";
@@ -81,6 +81,7 @@ impl Artifacts {
     /// Writes the page for several runs, and the verdicts of the newest on each cluster and engine.
     pub fn write_history(&self, runs: &[Run]) -> Result<(), Error> {
         history::latest(runs).into_iter().try_for_each(|run| self.write_verdicts(run))?;
+        files::write(&self.folder.join("matrix.md"), matrix::render(runs))?;
         Ok(files::write(&self.page(), html::render(runs))?)
     }
 }

@@ -6,6 +6,7 @@ pub mod github;
 pub mod history;
 mod html;
 mod junit;
+mod matrix;
 mod model;
 #[cfg(test)]
 mod tests;

@@ -191,3 +191,21 @@ fn artifacts_can_be_read_back_and_keep_the_jobs_own_metadata() {
     std::fs::write(folder.path().join("results_new.json"), r#"{"version": 2}"#).unwrap();
     assert!(matches!(load(folder.path()), Err(Error::Version { found: 2, .. })));
 }
+
+#[test]
+fn the_matrix_shows_the_newest_verdict_on_each_engine_and_keeps_text_text() {
+    let builtin = run(vec![case("a", 0, Verdict::Passed), case("b|c", 0, Verdict::Passed)]);
+    let real = |verdict| Run { engine: "config-sync".into(), ..run(vec![case("a", 0, verdict)]) };
+    assert_eq!(
+        matrix::render(&[builtin, real(Verdict::Passed), real(failed()), real(Verdict::Interrupted)])
+            .lines()
+            .collect::<Vec<_>>(),
+        [
+            "| Scenario | builtin on local | config-sync on local |",
+            "| --- | --- | --- |",
+            "| a | passed | failed |",
+            "| b&#124;c | passed |  |",
+            "| **Passed** | 2 | 0 |",
+        ]
+    );
+}

@@ -42,7 +42,6 @@ pub struct Applied {
 pub enum Refusal {
     Request(Error),
     Rival(String),
-    ExternalDependency(ObjectId),
 }
 
 impl From<Error> for Refusal {
@@ -91,6 +90,12 @@ impl Applier {
     pub(super) async fn apply(&self, plan: &Plan, commit: &str) -> Applied {
         let mut applied = Applied::default();
         match Order::of(&plan.objects) {
+            Ok(order) if !order.external.is_empty() => {
+                applied.errors.extend(order.external.iter().map(|(position, missing)| {
+                    let problem = format!("external dependency: the source does not declare {missing}");
+                    Code::Apply.about(&plan.objects[*position], problem)
+                }));
+            }
             Ok(order) => {
                 let unrecorded = self.apply_in_order(plan, &order, commit, &mut applied).await.err();
                 applied.errors.extend(unrecorded.map(|error| Code::Apply.error(error)));
@@ -136,9 +141,6 @@ impl Applier {
         let survey = &self.survey(&all).await;
 
         let write = |position: usize| async move {
-            if let Some((_, missing)) = order.external.iter().find(|(dependent, _)| *dependent == position) {
-                return Err(Refusal::ExternalDependency(missing.clone()));
-            }
             self.write(&objects[position], survey.get(&objects[position].id())?, "applier").await
         };
         let keep = |position: usize, stored: Object| {
@@ -218,9 +220,6 @@ impl Applier {
         let error = match refusal {
             Refusal::Request(error) => problem::failed_write(object, error),
             Refusal::Rival(rival) => problem::management_conflict(object, rival),
-            Refusal::ExternalDependency(missing) => {
-                Code::Apply.about(object, format_args!("external dependency: the source does not declare {missing}"))
-            }
         };
         if Code::ResourceConflict.marks(&error) || Code::ManagementConflict.marks(&error) {
             self.metrics.count(Counter::ResourceConflicts, &[("commit", commit)]);

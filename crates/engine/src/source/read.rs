@@ -9,7 +9,8 @@ use tokio::process::Command;
 use super::output;
 use crate::{FindKustomize, problem::Code};
 
-const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+/// The files that make a folder a kustomization.
+pub const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 /// YAML at the top of a repository that is meant for its CI system.
 const NOT_MANIFESTS: [&str; 3] = [".github", ".gitlab", ".gitlab-ci.yml"];
 const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";

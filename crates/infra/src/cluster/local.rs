@@ -46,6 +46,7 @@ pub enum Error {
 pub struct ControlPlane {
     entry: Entry,
     api_server: PathBuf,
+    controller_manager: PathBuf,
     address: SocketAddr,
     admin: reqwest::Client,
 }
@@ -64,7 +65,8 @@ impl ControlPlane {
         // A client that finds no socket backs off for a whole second.
         etcd.ready(|| async { entry.folder().join(ETCD_SOCKET).exists().then_some(()) }).await?;
 
-        let mut plane = Self { entry: entry.clone(), api_server, address: free_address()?, admin: client };
+        let mut plane =
+            Self { entry: entry.clone(), api_server, controller_manager, address: free_address()?, admin: client };
         while let Err(error) = plane.start_api_server().await {
             // Another process may have taken the port between our look and the API server's.
             if TcpListener::bind(plane.address).is_ok() || plane.api_server().is_running() {
@@ -76,7 +78,7 @@ impl ControlPlane {
         let server = kubeconfig::server(&plane.url(), &authority.certificate());
         let config = kubeconfig::render(entry.record().name.as_str(), &server, &kubeconfig::certificate_user(&admin));
         files::write_private(&entry.folder().join(KUBECONFIG), config)?;
-        let controllers = entry.start(Tool::KubeControllerManager.name(), &controller_manager, controller_args())?;
+        let controllers = plane.start_controllers(CONTROLLERS)?;
         controllers.ready(|| plane.serves("/api/v1/namespaces/default/serviceaccounts/default")).await?;
         Ok(plane)
     }
@@ -95,6 +97,19 @@ impl ControlPlane {
     pub async fn start_api_server(&self) -> Result<(), Error> {
         let daemon = self.entry.start(Tool::KubeApiserver.name(), &self.api_server, api_server_args(self.address))?;
         Ok(daemon.ready(|| self.serves("/readyz")).await?)
+    }
+
+    /// Has Deployments make Pods, for whoever stands in for a kubelet.
+    pub fn make_pods(&self) -> Result<(), Error> {
+        self.start_controllers(&format!("{CONTROLLERS},deployment,replicaset")).map(drop)
+    }
+
+    fn start_controllers(&self, controllers: &str) -> Result<Daemon, Error> {
+        Ok(self.entry.start(
+            Tool::KubeControllerManager.name(),
+            &self.controller_manager,
+            controller_args(controllers),
+        )?)
     }
 
     async fn serves(&self, path: &str) -> Option<()> {
@@ -169,10 +184,10 @@ fn api_server_args(address: SocketAddr) -> Vec<String> {
     ]
 }
 
-fn controller_args() -> Vec<String> {
+fn controller_args(controllers: &str) -> Vec<String> {
     vec![
         format!("--kubeconfig={KUBECONFIG}"),
-        format!("--controllers={CONTROLLERS}"),
+        format!("--controllers={controllers}"),
         "--root-ca-file=ca.crt".into(),
         "--service-account-private-key-file=tokens.key".into(),
         "--leader-elect=false".into(),

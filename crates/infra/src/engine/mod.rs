@@ -1,12 +1,12 @@
 //! Puts a sync engine on a cluster, and takes it off again.
 
-mod builtin;
 pub mod config_sync;
+mod host;
 mod installation;
 
 use std::path::PathBuf;
 
-pub use builtin::{BuiltinEngine, Route};
+pub use host::{HostEngine, Route, token};
 pub use installation::uninstall;
 use kubesync_objects::{ConnectError, InvalidObject, ObjectId, order, yaml};
 

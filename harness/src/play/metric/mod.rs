@@ -18,7 +18,7 @@ use self::{query::Query, text::Samples};
 use super::{Stop, logs::MONITORING_NAMESPACE, stage::Stage};
 use crate::{
     scenario::{Amount, Metric},
-    testbed::Engine,
+    testbed::{Engine, EnginePlan},
 };
 
 /// What `increased_by` counts from.
@@ -55,11 +55,9 @@ impl Stage<'_> {
         let id = &wanted.sync.0;
         let Some(live) = self.cluster.get(&id.into()).await? else { return Ok(Err(format!("there is no {id}"))) };
         let sync: SyncObject = live.parse().map_err(Stop::failed)?;
-        let pod = match self.testbed.engine {
-            Engine::Builtin(_) => None,
-            Engine::InCluster { .. } => {
-                Some(self.reconciler_pod(id).await?.map(|it| it.name().to_owned()).unwrap_or_default())
-            }
+        let pod = match self.testbed.plan.engine {
+            EnginePlan::Builtin => None,
+            _ => Some(self.reconciler_pod(id).await?.map(|it| it.name().to_owned()).unwrap_or_default()),
         };
         let fetched = Some(&*sync.status.source.commit).filter(|commit| !commit.is_empty());
         let commit = self.head(&sync).or(fetched);
@@ -138,7 +136,7 @@ impl Stage<'_> {
     async fn scrape(&self) -> Result<Samples, String> {
         let text = async {
             match &self.testbed.engine {
-                Engine::Builtin(engine) => {
+                Engine::OnHost(engine) => {
                     let address =
                         engine.metrics_address().ok_or_else(|| anyhow::anyhow!("the engine is not listening"))?;
                     let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;

@@ -1,7 +1,7 @@
 //! `kubesync_engine`.
 
 use kubesync_infra::engine::config_sync::{self, Manifest};
-use kubesync_infra::engine::{self, BuiltinEngine};
+use kubesync_infra::engine::{self, HostEngine};
 use kubesync_infra::ledger::Entry;
 use kubesync_infra::tools;
 use kubesync_objects::{Cause, Cluster, Connection};
@@ -54,7 +54,7 @@ impl Engine {
         }
         let program = tools::companion("kubesync").map_err(failed(CANNOT_START))?;
         let engine =
-            BuiltinEngine::start(entry, &program, &self.connection(), cluster).await.map_err(failed(CANNOT_START))?;
+            HostEngine::builtin(entry, &program, &self.connection(), cluster).await.map_err(failed(CANNOT_START))?;
         Ok(engine.metrics_address().map(|address| format!("http://{address}/metrics")))
     }
 }

@@ -1,5 +1,6 @@
-//! The built-in engine: `kubesync engine`, as a daemon on the host.
+//! `kubesync engine`, as a daemon on the host.
 
+use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
@@ -12,7 +13,7 @@ use super::Error;
 use super::installation::install;
 use crate::daemon::Daemon;
 use crate::ledger::Entry;
-use crate::{crds, files, kubeconfig};
+use crate::{cluster, crds, files, kubeconfig};
 
 const DAEMON: &str = "engine";
 const KUBECONFIG: &str = "engine.kubeconfig";
@@ -29,20 +30,22 @@ pub struct Route {
     pub authority: String,
 }
 
-/// The built-in engine of one cluster. It lasts as long as its [`Entry`].
+/// The built-in engine, or Config Sync's programs, serving one cluster from the host. It lasts as long as its [`Entry`].
 #[derive(Clone)]
-pub struct BuiltinEngine {
+pub struct HostEngine {
     entry: Entry,
     program: PathBuf,
+    /// The arguments that tell `kubesync engine` which engine to be.
+    mode: Vec<OsString>,
     server: Value,
     user: Value,
 }
 
-impl BuiltinEngine {
-    /// Installs the engine's CRDs and its ServiceAccount through `cluster`, and starts the `kubesync` in `program`.
+impl HostEngine {
+    /// Installs the built-in engine's CRDs and its ServiceAccount through `cluster`, and starts the `kubesync` in `program`.
     ///
     /// `connection` is the one that opened `cluster`. The engine gets its address, and not its credentials.
-    pub async fn start(
+    pub async fn builtin(
         entry: &Entry,
         program: &Path,
         connection: &Connection,
@@ -58,8 +61,27 @@ impl BuiltinEngine {
         objects.extend(identity()?);
         install(entry, cluster, objects).await?;
 
-        let (server, user) = (json!(connection.server()?), json!({ "token": token(cluster).await? }));
-        let engine = Self { entry: entry.clone(), program: program.to_owned(), server, user };
+        let user = json!({ "token": token(cluster, SYSTEM_NAMESPACE, ACCOUNT).await? });
+        Self::launch(entry, program, Vec::new(), connection, user).await
+    }
+
+    /// Starts the `kubesync` in `program` as the host of Config Sync's `programs`, for the local cluster in `entry`.
+    /// It has nothing to run until a release is [installed](super::config_sync::install).
+    pub async fn config_sync(entry: &Entry, program: &Path, programs: &Path) -> Result<Self, Error> {
+        let admin = entry.folder().join(cluster::KUBECONFIG);
+        let mode = vec!["--config-sync-bin".into(), programs.into(), "--admin-kubeconfig".into(), admin.clone().into()];
+        Self::launch(entry, program, mode, &Connection::from_file(admin), json!({})).await
+    }
+
+    async fn launch(
+        entry: &Entry,
+        program: &Path,
+        mode: Vec<OsString>,
+        connection: &Connection,
+        user: Value,
+    ) -> Result<Self, Error> {
+        let engine =
+            Self { entry: entry.clone(), program: program.to_owned(), mode, server: json!(connection.server()?), user };
         engine.reroute(None).await?;
         Ok(engine)
     }
@@ -74,17 +96,8 @@ impl BuiltinEngine {
 
     /// Kills the engine, if it runs, and starts it again as it was. Its metrics move to another port.
     pub async fn restart(&self) -> Result<(), Error> {
-        let folder = self.entry.folder();
-        files::create_dir(&folder.join(DAEMON))?;
-        let args: [PathBuf; 7] = [
-            "engine".into(),
-            "--kubeconfig".into(),
-            folder.join(KUBECONFIG),
-            "--work-dir".into(),
-            folder.join(DAEMON),
-            "--metrics-address".into(),
-            "127.0.0.1:0".into(),
-        ];
+        let args = ["engine", "--kubeconfig", KUBECONFIG, "--work-dir", DAEMON, "--metrics-address", "127.0.0.1:0"];
+        let args = args.map(OsString::from).into_iter().chain(self.mode.clone());
         self.entry.start(DAEMON, &self.program, args)?.ready(|| async { self.metrics_address() }).await?;
         Ok(())
     }
@@ -115,8 +128,9 @@ fn identity() -> Result<[Object; 3], Error> {
     ])
 }
 
-async fn token(cluster: &Cluster) -> Result<String, Error> {
-    let uri = format!("/api/v1/namespaces/{SYSTEM_NAMESPACE}/serviceaccounts/{ACCOUNT}/token");
+/// A token for a ServiceAccount, that lasts as long as any test.
+pub async fn token(cluster: &Cluster, namespace: &str, account: &str) -> Result<String, Error> {
+    let uri = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token");
     let request = json!({ "spec": { "expirationSeconds": TOKEN_SECONDS } });
     let answer: Value =
         serde_json::from_slice(&cluster.call(Method::POST, &uri, Some(&request)).await?).unwrap_or_default();

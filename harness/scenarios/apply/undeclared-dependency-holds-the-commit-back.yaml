@@ -1,5 +1,5 @@
-name: undeclared-dependency-holds-its-dependent-back
-description: An object that depends on one which the repository lacks is not applied. The others are.
+name: undeclared-dependency-holds-the-commit-back
+description: If an object depends on one which the repository lacks, nothing of the commit is applied.
 tags: [apply]
 steps:
   - commit:
@@ -13,5 +13,5 @@ steps:
             annotations: { config.kubernetes.io/depends-on: /namespaces/shop/ConfigMap/database }
         prices.yaml: { apiVersion: v1, kind: ConfigMap, metadata: { name: prices, namespace: shop } }
   - sync_error: { stage: sync, code: 2009, message: external dependency }
-  - expect: { apiVersion: v1, kind: ConfigMap, metadata: { name: prices, namespace: shop } }
+  - gone: { apiVersion: v1, kind: ConfigMap, metadata: { name: prices, namespace: shop } }
   - gone: { apiVersion: v1, kind: ConfigMap, metadata: { name: client, namespace: shop } }

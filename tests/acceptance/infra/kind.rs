@@ -1,0 +1,121 @@
+use assert_cmd::prelude::*;
+use kubesync_infra::crds;
+use tokio::sync::{Mutex, MutexGuard};
+
+use super::*;
+
+const USERS_KUBECONFIG: (&str, &str) = ("home/.kube/config", "# not to be touched\n");
+
+/// Takes the one turn on kind, whose clusters are too heavy to start side by side; or says why there is none.
+pub async fn turn() -> Option<MutexGuard<'static, ()>> {
+    static KIND: Mutex<()> = Mutex::const_new(());
+    if std::env::var_os("KUBESYNC_TEST_KIND").is_none() {
+        eprintln!(
+            "skipped: a test on kind, which needs Docker and kind; scripts/test sets KUBESYNC_TEST_KIND if it has them"
+        );
+        return None;
+    }
+    Some(KIND.lock().await)
+}
+
+fn docker(args: &[&str]) -> String {
+    String::from_utf8(Command::new("docker").args(args).assert().success().get_output().stdout.clone()).unwrap()
+}
+
+/// The containers of an entry's cluster, running or not.
+pub fn nodes(entry: &kubesync_infra::ledger::Listing) -> Vec<String> {
+    let label = format!("label=io.x-k8s.kind.cluster=ks-{}-{}", entry.record.name, entry.record.id);
+    docker(&["ps", "--all", "--quiet", "--filter", &label]).lines().map(str::to_owned).collect()
+}
+
+fn deployment(namespace: &str) -> String {
+    let pod = "{ metadata: { labels: { app: a } }, spec: { containers: [{ name: a, image: 'registry.k8s.io/pause:3.10.1' }] } }";
+    let spec = format!("{{ selector: {{ matchLabels: {{ app: a }} }}, template: {pod} }}");
+    format!(
+        "{{ apiVersion: apps/v1, kind: Deployment, metadata: {{ name: a, namespace: {namespace} }}, spec: {spec} }}"
+    )
+}
+
+/// An image that holds one empty folder, removed when it is dropped.
+struct Image(String);
+
+impl Image {
+    fn import(sandbox: &Sandbox) -> Self {
+        let name = format!("localhost/kubesync-test:{}", fastrand::u32(..));
+        sandbox.command("tar").args(["-cf", "image.tar", "e2e"]).assert().success();
+        docker(&["import", sandbox.path("image.tar").to_str().unwrap(), &name]);
+        Self(name)
+    }
+}
+
+impl Drop for Image {
+    fn drop(&mut self) {
+        Command::new("docker").args(["image", "rm", &self.0]).output().ok();
+    }
+}
+
+#[tokio::test]
+async fn a_run_on_kind_gets_its_workers_configuration_and_images_and_exports_logs_after_a_failure() {
+    let Some(_turn) = turn().await else { return };
+    let pods = format!(
+        "
+  - commit: {{ write: {{ a.yaml: {} }} }}
+  - synced: {{}}
+  - expect: {{ apiVersion: apps/v1, kind: Deployment, metadata: {{ name: a, namespace: shop }}, status: {{ availableReplicas: 1 }} }}
+  - expect: {{ apiVersion: v1, kind: Service, metadata: {{ name: kubernetes, namespace: default }}, spec: {{ clusterIP: 10.97.0.1 }} }}",
+        deployment("shop")
+    );
+    let sandbox = with_scenarios(&[("pods", &[&pods]), ("wrong", &[SYNC, WRONG])]);
+    sandbox.write(USERS_KUBECONFIG.0, USERS_KUBECONFIG.1);
+    sandbox.write("kind.yaml", "networking: { serviceSubnet: 10.97.0.0/16 }");
+    let image = Image::import(&sandbox);
+
+    let args = format!("run e2e --cluster kind --kind-workers 1 --kind-config kind.yaml --kind-load {}", image.0);
+    let run = Background::start(&mut kubesync(&sandbox, &args)).until("passed", "set-up");
+    let entry = sandbox.entries().remove(0);
+    let holds_image =
+        |node: &String| docker(&["exec", node, "ctr", "--namespace=k8s.io", "images", "ls"]).contains(&image.0);
+    assert_eq!(nodes(&entry).iter().map(holds_image).collect::<Vec<_>>(), [true, true]);
+
+    assert_eq!(run.exit_code(), Some(1));
+    assert_eq!(
+        junit(&sandbox, "artifacts/junit_kind-builtin.xml"),
+        ["set-up passed", "pods passed", "wrong failed", "teardown passed"]
+    );
+    let logs = files_in(&sandbox.path("artifacts/logs"));
+    assert_eq!(logs.iter().filter(|path| path.ends_with("kubelet.log")).count(), 2, "{logs:?}");
+    assert_eq!(nodes(&entry), Vec::<String>::new());
+    assert_eq!(sandbox.read(USERS_KUBECONFIG.0), USERS_KUBECONFIG.1);
+}
+
+#[tokio::test]
+async fn a_manifest_is_installed_as_pods_on_kind_and_sweep_deletes_the_cluster_of_a_killed_run() {
+    let Some(_turn) = turn().await else { return };
+    let sandbox = with_scenarios(&[("hangs", &[HANG])]);
+    // The shape of a Config Sync release, with a pod that does nothing.
+    let mut manifest = vec![deployment("config-management-system")];
+    manifest.push("{ apiVersion: v1, kind: Namespace, metadata: { name: config-management-system } }".to_owned());
+    manifest.extend(crds::config_sync().unwrap().iter().map(|crd| crd.json().to_string()));
+    sandbox.write("release.yaml", manifest.join("\n---\n"));
+
+    let args = "run e2e --cluster kind --engine config-sync --config-sync-manifest release.yaml";
+    let run = Background::start(&mut kubesync(&sandbox, args)).until("passed", "set-up");
+    let entry = sandbox.entries().remove(0);
+    let kubectl =
+        ["kubectl", "--kubeconfig=/etc/kubernetes/admin.conf", "get", "deploy", "-n=config-management-system"];
+    assert_mentions(&docker(&[&["exec", &nodes(&entry)[0]], &kubectl[..]].concat()), &["1/1"]);
+
+    drop(run);
+    assert_eq!(nodes(&entry).len(), 1);
+    kubesync(&sandbox, "sweep").assert().success();
+    assert_eq!((nodes(&entry).len(), sandbox.entries().len()), (0, 0));
+}
+
+#[test]
+fn kind_without_docker_exits_3_says_so_and_leaves_no_entry() {
+    let sandbox = Sandbox::default();
+    files::write_program(&sandbox.path("tools/kind"), b"#!/bin/sh\necho no docker here >&2\nexit 1\n").unwrap();
+    let up = kubesync(&sandbox, "up --cluster kind").env("KUBESYNC_TOOLS", "tools").assert().code(3);
+    assert_mentions(&printed(&up), &["kind cannot reach Docker", "no docker here"]);
+    assert_eq!(sandbox.entries().len(), 0);
+}
