@@ -3,5 +3,6 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a helper that fails should fail its test")]
 
 mod docs;
+mod harness;
 mod infra;
 mod provider;

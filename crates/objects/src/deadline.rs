@@ -46,6 +46,11 @@ impl Deadline {
         self.interrupt.is_cancelled() || self.limit.is_some_and(|(at, _)| at <= Instant::now())
     }
 
+    /// Whether the time has run out.
+    pub fn has_passed(&self) -> bool {
+        self.limit.is_some_and(|(at, _)| at <= Instant::now())
+    }
+
     /// Runs the future, and drops it if the deadline ends first.
     pub async fn run<T>(&self, future: impl Future<Output = T>) -> Result<T, Expired> {
         let timed_out = async {

@@ -140,9 +140,12 @@ impl<'a> Stage<'a> {
         let mut last = "no answer came".to_owned();
         let polling = async {
             loop {
-                match check().await? {
-                    Ok(found) => return Ok(found),
-                    Err(words) => last = words,
+                match check().await {
+                    Ok(Ok(found)) => return Ok(found),
+                    // A check that the deadline cut short says less than the one before it.
+                    _ if self.cluster.deadline().has_passed() => {}
+                    Ok(Err(words)) => last = words,
+                    Err(stop) => return Err(stop),
                 }
                 tokio::time::sleep(pause).await;
             }

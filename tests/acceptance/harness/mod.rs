@@ -1,0 +1,30 @@
+//! Scenarios, the built-in engine and `kubesync verify`.
+
+mod existing;
+mod files;
+mod steps;
+mod suite;
+mod verify;
+
+use std::process::Command;
+
+/// Runs the command, requires the exit code, and gives all that it printed.
+#[track_caller]
+fn exits(code: i32, mut command: Command) -> String {
+    let output = command.output().unwrap();
+    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    assert_eq!(output.status.code(), Some(code), "{text}");
+    text
+}
+
+#[track_caller]
+fn assert_says(text: &str, words: &[&str]) {
+    for words in words {
+        assert!(text.contains(words), "{words:?} is missing from:\n{text}");
+    }
+}
+
+/// A ConfigMap on one line. `rest` follows its metadata.
+fn config_map(namespace: &str, name: &str, rest: &str) -> String {
+    format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}, namespace: {namespace}}}, {rest}}}")
+}
