@@ -14,6 +14,8 @@ use kubesync_infra::tools::Tools;
 use kubesync_objects::{Cluster, ConnectError, Connection, Deadline, ObjectRef, Selector};
 use serde::Deserialize;
 
+use crate::play::Fixtures;
+
 /// Enough for the real Config Sync to pull its images.
 const INSTALL_LIMIT: Duration = Duration::from_mins(10);
 
@@ -196,7 +198,14 @@ impl Plan {
             }
             EnginePlan::Installed => return Err(engine::Error::NotInstalled.into()),
         };
-        Ok(Testbed { plan: self.clone(), entry: entry.clone(), connection, cluster, engine })
+        Ok(Testbed {
+            plan: self.clone(),
+            entry: entry.clone(),
+            connection,
+            cluster,
+            engine,
+            fixtures: Fixtures::default(),
+        })
     }
 
     async fn in_cluster(&self, cluster: &Cluster) -> Result<Engine, Error> {
@@ -258,4 +267,6 @@ pub struct Testbed {
     pub cluster: Cluster,
     /// The engine.
     pub engine: Engine,
+    /// What its scenarios share.
+    pub fixtures: Fixtures,
 }

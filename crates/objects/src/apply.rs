@@ -1,12 +1,15 @@
 //! Applies and prunes many objects in dependency order. The provider's bundle and the engine share this.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, time::Duration};
 
 use crate::{
     Cluster, Error, Object, Precondition, concurrently,
     order::{Order, dependents},
     readiness,
 };
+
+/// If an established CRD's kind is not served after this long, someone has deleted the CRD meanwhile.
+const DISCOVERY_LAG: Duration = Duration::from_mins(1);
 
 /// What became of one object.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,7 +50,8 @@ where
         let (object, needed, write, keep) = (&objects[position], &needed, &write, &keep);
         async move {
             if order.needs[position].iter().any(|need| serves(&objects[*need], object)) {
-                cluster.await_kind(object.api_version(), object.kind()).await?;
+                let briefly = cluster.within(cluster.deadline().at_most(DISCOVERY_LAG));
+                briefly.await_kind(object.api_version(), object.kind()).await?;
             }
             let stored = write(position).await?;
             if needed.contains(&position) && readiness::ready(&stored).is_err() {

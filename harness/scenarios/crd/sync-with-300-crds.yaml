@@ -1,8 +1,11 @@
 name: sync-with-300-crds
-description: With 300 CRDs installed, a commit that uses one of them syncs.
+description: A commit that installs 300 CRDs syncs, and so does a CR that was waiting for one of them.
 tags: [crd, slow]
 timeout: 5m
 steps:
+  - commit:
+      write:
+        tool.yaml: { apiVersion: acme.com/v1, kind: Tool300, metadata: { name: a, namespace: shop } }
   - commit:
       copies: 300
       write:
@@ -15,10 +18,6 @@ steps:
             scope: Namespaced
             names: { kind: "Tool${index}", plural: "tool${index}s" }
             versions: [{ name: v1, served: true, storage: true, schema: { openAPIV3Schema: { type: object } } }]
-  - synced: {}
-  - commit:
-      write:
-        tool.yaml: { apiVersion: acme.com/v1, kind: Tool300, metadata: { name: a, namespace: shop } }
   - synced: {}
   - expect: { apiVersion: acme.com/v1, kind: Tool300, metadata: { name: a, namespace: shop } }
   - metric: { name: config_sync_declared_resources, equals: 304 }

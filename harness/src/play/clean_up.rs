@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use kubesync_api::keys::DELETION_POLICY;
 use kubesync_objects::{
-    Apply, Deadline, Error, Object, Selector,
+    Apply, Deadline, Error, Object, ObjectId, Selector,
     apply::{Outcome, delete, prune_all},
     concurrently,
 };
@@ -16,12 +16,24 @@ const WRITE: Apply<'_> = Apply::by("kubesync");
 
 impl Stage<'_> {
     /// Goes on after a part has failed, so that as little as possible is left, and gives the first failure.
-    pub async fn clean_up(&mut self, deadline: Deadline) -> Result<(), Stop> {
+    ///
+    /// From a cluster that `is_spent`, only Terraform's resources are removed, since some may be outside it.
+    pub async fn clean_up(&mut self, deadline: Deadline, is_spent: bool) -> Result<(), Stop> {
         self.cluster = self.testbed.cluster.within(deadline);
         self.open_gates();
         let destroyed = self.terraform_destroy().await;
+        if is_spent {
+            return destroyed;
+        }
         let removed = self.remove_own_objects().await.map_err(Stop::failed);
-        destroyed.and(removed).and(self.withdraw().await)
+        // The next scenario may define the same kinds otherwise.
+        for target in &self.claims.made {
+            let ObjectId { group, kind, .. } = target.id();
+            if self.claims.defined_kinds.contains(&(group, kind)) {
+                self.cluster.forget_kinds(&target.api_version).await;
+            }
+        }
+        destroyed.and(removed)
     }
 
     /// The live objects that the scenario made by hand or through its syncs, the syncs among them.
@@ -89,8 +101,12 @@ impl Stage<'_> {
         for namespace in namespaces {
             delete(&self.cluster, namespace).await?;
         }
-        let mut kinds = self.cluster.all_kinds().await?;
-        kinds.retain(|kind| kind.namespaced && kind.verbs.iter().any(|verb| verb == "delete"));
+        let discover = async || {
+            let mut kinds = self.cluster.all_kinds().await?;
+            kinds.retain(|kind| kind.namespaced && kind.verbs.iter().any(|verb| verb == "delete"));
+            Ok(kinds)
+        };
+        let kinds = self.testbed.fixtures.namespaced_kinds.get_or_try_init(discover).await?;
         let everywhere = Selector::default();
         let mut contents = Vec::new();
         for listed in

@@ -8,7 +8,7 @@ use crate::{
     outcome::{Lane, Place},
     proxy::{Call, Effect, Gate, Proxy, Rule},
     scenario::{Fault, Hold},
-    testbed::Engine,
+    testbed::{Engine, Testbed},
 };
 
 #[derive(Default)]
@@ -70,16 +70,31 @@ impl Gates {
     }
 }
 
+/// Lets the engine talk straight to the API server again, as it must if the testbed is to outlive this process.
+pub async fn withdraw_proxy(testbed: &Testbed) -> Result<(), kubesync_infra::engine::Error> {
+    match &testbed.engine {
+        Engine::OnHost(engine) if testbed.fixtures.proxy.initialized() => engine.reroute(None).await,
+        _ => Ok(()),
+    }
+}
+
 fn needs_host_engine() -> Stop {
     Stop::broken(anyhow::anyhow!("this needs an engine that runs on this machine"))
 }
 
 impl Stage<'_> {
-    /// Starts an engine on the host afresh, behind a proxy. Every scenario has one, for the timeline.
+    /// Puts an engine on the host behind the testbed's proxy. That is for the timeline too, so every scenario does it.
     pub async fn interpose(&mut self) -> Result<(), Stop> {
         let Ok(engine) = self.host_engine() else { return Ok(()) };
-        let proxy = Proxy::start(&self.testbed.connection, self.timeline.clone()).await.map_err(Stop::broken)?;
-        engine.reroute(Some(&self.gates.proxy.insert(proxy).route)).await.map_err(Stop::broken)
+        let start = async || {
+            let proxy = Proxy::start(&self.testbed.connection).await.map_err(Stop::broken)?;
+            engine.reroute(Some(&proxy.route)).await.map_err(Stop::broken)?;
+            Ok::<_, Stop>(proxy)
+        };
+        let proxy = self.testbed.fixtures.proxy.get_or_try_init(start).await?;
+        proxy.begin(self.timeline.clone());
+        self.gates.proxy = Some(proxy.clone());
+        Ok(())
     }
 
     /// Ends all gates and faults.
@@ -87,12 +102,6 @@ impl Stage<'_> {
         if let Some(proxy) = &self.gates.proxy {
             proxy.release_all();
         }
-    }
-
-    /// Undoes [`Self::interpose`].
-    pub async fn withdraw(&mut self) -> Result<(), Stop> {
-        let Some(_proxy) = self.gates.proxy.take() else { return Ok(()) };
-        self.host_engine()?.reroute(None).await.map_err(Stop::broken)
     }
 
     pub async fn restart(&self) -> Result<(), Stop> {

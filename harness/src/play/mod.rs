@@ -17,18 +17,21 @@ mod syncs;
 mod terraform;
 mod verify;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use kubesync_objects::{Cause, Deadline};
+use kubesync_objects::{Cause, Deadline, Kind};
+use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
 use self::{explore::Trial, stage::Stage};
 pub use self::{
     explore::{Exploration, explore},
+    gates::withdraw_proxy,
     verify::{Changes, Findings, Verification, verify},
 };
 use crate::{
     outcome::{self, Evidence, Failure, Outcome, Place, Verdict},
+    proxy::Proxy,
     scenario::{Action, Scenario},
     testbed::{Engine, EnginePlan, Testbed},
     timeline::Timeline,
@@ -38,6 +41,16 @@ const STEP_LIMIT: Duration = Duration::from_mins(1);
 const LONG_STEP_LIMIT: Duration = Duration::from_mins(2);
 /// After removing the last object of a kind, Config Sync may wait for two of a watch's bookmarks, a minute apart.
 const CONFIG_SYNC_LIMIT: Duration = Duration::from_mins(3);
+/// Deleting more CRDs than this takes longer than making a new cluster.
+const MAX_CRDS_TO_DELETE: usize = 50;
+
+/// What the scenarios on one testbed share, as it would take each of them long to set up. Clones share it too.
+#[derive(Clone, Default)]
+pub struct Fixtures {
+    proxy: Arc<OnceCell<Proxy>>,
+    /// The kinds that a Namespace can hold when no scenario's CRDs are there.
+    namespaced_kinds: Arc<OnceCell<Vec<Kind>>>,
+}
 
 /// Why a step did not hold.
 #[derive(Debug)]
@@ -107,11 +120,6 @@ async fn play_trial(
     cancel: &CancellationToken,
     trial: Option<&mut Trial>,
 ) -> Outcome {
-    // A client of its own, since what another has learnt of the kinds may have gone with an earlier scenario's CRDs.
-    let testbed = &match testbed.connection.open().await {
-        Ok(cluster) => Testbed { cluster, ..testbed.clone() },
-        Err(error) => return Verdict::Broken(Failure::of(error)).into(),
-    };
     let timeline = Timeline::start();
     let mut stage = match Stage::new(testbed, timeline.clone()).await {
         Ok(stage) => stage,
@@ -138,8 +146,9 @@ async fn play_trial(
     stage.history.draw(&stage.claims, &stage.timeline);
 
     let limit = Deadline::after(script.limit(LONG_STEP_LIMIT).max(Duration::from_secs(10)));
-    let cleaned = script.step("clean up".to_owned(), None, Box::pin(stage.clean_up(limit))).await;
-    let dirty = cleaned.is_err() || stage.claims.has_changed_others;
+    let is_spent = testbed.plan.is_disposable() && stage.claims.defined_kinds.len() > MAX_CRDS_TO_DELETE;
+    let cleaned = script.step("clean up".to_owned(), None, Box::pin(stage.clean_up(limit, is_spent))).await;
+    let dirty = is_spent || cleaned.is_err() || stage.claims.has_changed_others;
     match (cleaned, &mut verdict) {
         (Ok(()), _) => {}
         (Err(mut stop), Verdict::Failed(failure) | Verdict::Broken(failure)) => {

@@ -48,36 +48,42 @@ pub enum Error {
     Client(#[source] Box<kube::Error>),
 }
 
-/// A running proxy. It stops when it is dropped.
+/// A running proxy. It stops when its last clone is dropped.
+#[derive(Clone)]
 pub struct Proxy {
     /// How an engine reaches it.
     pub route: Route,
     relay: Arc<Relay>,
-    _server: AbortOnDropHandle<()>,
+    _server: Arc<AbortOnDropHandle<()>>,
 }
 
 impl Proxy {
-    /// Relays to the server that `connection` names, and notes each request on the timeline.
-    pub async fn start(connection: &Connection, timeline: Timeline) -> Result<Self, Error> {
+    /// Relays to the server that `connection` names.
+    pub async fn start(connection: &Connection) -> Result<Self, Error> {
         let authority = pki::Authority::new("kubesync proxy")?;
         let tls = authority.server(Ipv4Addr::LOCALHOST.into())?.acceptor()?;
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let route = Route { url: format!("https://{}", listener.local_addr()?), authority: authority.certificate() };
-        let relay = Arc::new(Relay { upstream: anonymous(connection).await?, timeline, state: Mutex::default() });
+        let relay = Arc::new(Relay { upstream: anonymous(connection).await?, state: Mutex::default() });
         let shared = Arc::clone(&relay);
         let server = kubesync_infra::http::serve_streams(listener, Some(tls), move |it| Arc::clone(&shared).answer(it));
-        Ok(Self { route, relay, _server: server })
+        Ok(Self { route, relay, _server: Arc::new(server) })
+    }
+
+    /// Forgets all rules and requests, and from now on notes each request on this timeline.
+    pub fn begin(&self, timeline: Timeline) {
+        let mut state = self.relay.state();
+        (state.timeline, state.rules, state.calls) = (Some(timeline), Rules::default(), Vec::new());
+        state.watches.retain(|(_, cut)| !cut.is_cancelled());
     }
 
     /// Puts a rule in force. One that drops watches also cuts those that are open.
     pub fn add(&self, rule: Rule) -> Gate {
         let mut state = self.relay.state();
         let cuts = |call: &Call| rule.effect == Effect::Drop && rule.skip == 0 && rule.call.covers(call);
-        for (call, cut) in state.watches.extract_if(.., |(call, cut)| cut.is_cancelled() || cuts(call)) {
-            if !cut.is_cancelled() {
-                self.relay.timeline.note(Lane::Gate, format!("{call}: cut"));
-                cut.cancel();
-            }
+        for (call, cut) in state.watches.iter().filter(|(call, cut)| cuts(call) && !cut.is_cancelled()) {
+            state.note(Lane::Gate, format!("{call}: cut"));
+            cut.cancel();
         }
         state.rules.add(rule)
     }
@@ -110,16 +116,24 @@ async fn anonymous(connection: &Connection) -> Result<kube::Client, Error> {
 
 struct Relay {
     upstream: kube::Client,
-    timeline: Timeline,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
+    timeline: Option<Timeline>,
     rules: Rules,
     calls: Vec<Call>,
     /// Each token cuts a watch, and is cancelled when that ends.
     watches: Vec<(Call, CancellationToken)>,
+}
+
+impl State {
+    fn note(&self, lane: Lane, text: String) {
+        if let Some(timeline) = &self.timeline {
+            timeline.note(lane, text);
+        }
+    }
 }
 
 impl Relay {
@@ -148,7 +162,7 @@ impl Relay {
         };
         let ended = cut.clone().drop_guard();
         if let Some((effect, gate)) = caught {
-            self.timeline.note(Lane::Gate, format!("{call}: {effect}"));
+            self.state().note(Lane::Gate, format!("{call}: {effect}"));
             if effect == Effect::LoseAnswer {
                 let lost = self.forward(request, cut).await;
                 gate.reached.cancel();
@@ -161,11 +175,11 @@ impl Relay {
                 Effect::Refuse(status) => return refusal(status),
                 Effect::Drop | Effect::LoseAnswer => return Err(io::ErrorKind::ConnectionAborted.into()),
             }
-            self.timeline.note(Lane::Gate, format!("{call}: let go"));
+            self.state().note(Lane::Gate, format!("{call}: let go"));
         }
         let response = self.forward(request, cut).await?;
         ended.disarm();
-        self.timeline.note(Lane::Request, format!("{call}: {}", response.status().as_u16()));
+        self.state().note(Lane::Request, format!("{call}: {}", response.status().as_u16()));
         Ok(response)
     }
 

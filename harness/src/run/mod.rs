@@ -24,7 +24,7 @@ use self::queue::Queue;
 pub use self::recorder::Recorder;
 use crate::cli::{export_kubeconfig, say};
 use crate::outcome::{Failure, Outcome, Verdict};
-use crate::play::{Exploration, explore, play};
+use crate::play::{Exploration, explore, play, withdraw_proxy};
 use crate::report::{Case, Role, Run};
 use crate::scenario::Scenario;
 use crate::testbed::{Plan, Testbed};
@@ -106,6 +106,9 @@ impl Runner<'_> {
                 self.save_logs(&entry).await;
             }
             if self.options.keep && !self.has_work() {
+                if let Err(error) = withdraw_proxy(&testbed).await {
+                    tracing::warn!("{:#}", anyhow::Error::from(error));
+                }
                 return self.keep(&entry);
             }
             self.tear_down(&entry).await;

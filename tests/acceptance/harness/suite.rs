@@ -5,11 +5,12 @@ use kubesync_tests::Sandbox;
 use super::{assert_says, exits};
 
 #[test]
-fn the_suite_passes_on_one_cluster_and_skips_only_what_that_cannot_do() {
+fn the_suite_passes_and_skips_only_what_the_local_cluster_cannot_do() {
     let text = exits(0, Sandbox::default().kubesync(["run"]));
     let lines = |start| text.lines().filter(move |line| line.starts_with(start));
     assert!(lines("passed ").count() > 80, "{text}");
-    assert_eq!(lines("passed      set-up").count(), 1, "a scenario did not leave its cluster clean:\n{text}");
+    // The scenario with 300 CRDs uses its cluster up.
+    assert_eq!(lines("passed      set-up").count(), 2, "a scenario did not leave its cluster clean:\n{text}");
     for skipped in lines("skipped ") {
         assert!(skipped.contains("needs pods") || skipped.contains("needs the real Config Sync"), "{skipped}");
     }
