@@ -56,7 +56,9 @@ pub fn read<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, Error> {
     }
     serde_saphyr::from_str_multiple_with_options(text, options()).map_err(|error| {
         let line = error.location().map(|location| location.line());
-        let message = error.without_snippet().to_string();
+        let message = error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
+        let message =
+            message.replace("mapping start", "a map, written as `key: value`").replace("sequence start", "a list");
         let message = message.rsplit_once(" at line ").map_or(message.as_str(), |(message, _)| message);
         let hint = match &error {
             SerdeUnknownField { field: word, expected, .. } | SerdeUnknownVariant { variant: word, expected, .. } => {
