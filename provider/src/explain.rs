@@ -68,6 +68,8 @@ impl Explain for bundle::Error {
         match self {
             Self::Owned(error) => error.explain(),
             Self::Emptied(_) => Diagnostic::error("The bundle is empty", self).and("If this is meant, set `allow_empty = true`."),
+            Self::Takeover(_) => Diagnostic::error("A bundle of this name exists", self)
+                .and("If it is another resource's, choose another name. If an interrupted apply of this one left it, set `allow_replace = true`."),
             Self::Members { mut failures, .. } if failures.len() == 1 => failures.remove(0).explain(),
             Self::Members { ref failures, .. } if failures.iter().all(|it| matches!(it, owned::Error::Foreign(_))) => {
                 Diagnostic::error("Objects already exist", list(failures.iter()))

@@ -3,12 +3,17 @@
 use std::collections::BTreeMap;
 
 use kubesync_objects::{Object, ObjectRef, Path, owned::Declared, yaml};
-use kubesync_plugin::{Attr, Diagnostic, Dynamic, Result, Step, Value};
+use kubesync_plugin::{Attr, Diagnostic, Dynamic, Parsed, Result, Step, Value};
 use serde_json::{Value as Json, json};
 
 /// The known items of a list.
 pub fn strings(list: &Attr<Vec<Attr<String>>>) -> Vec<String> {
     list.get().into_iter().flatten().filter_map(Attr::get).cloned().collect()
+}
+
+/// The known items of a list of paths.
+pub fn paths(list: &Attr<Vec<Attr<Parsed<Path>>>>) -> Vec<Path> {
+    list.get().into_iter().flatten().filter_map(Attr::get).map(|path| (**path).clone()).collect()
 }
 
 /// The known entries of a map.

@@ -13,6 +13,7 @@ use sha2::{Digest as _, Sha256};
 use crate::{
     Object, Path, Step,
     matcher::same,
+    owned::MANAGER,
     owners::{FieldSet, Operation, Owners},
 };
 
@@ -48,7 +49,10 @@ impl Drift {
         let by = if writers.is_empty() { String::new() } else { format!(" by {}", writers.join(", ")) };
         let description = match path.get(live.json()) {
             None => "removed".to_owned(),
-            Some(Value::Object(_) | Value::Array(_)) => format!("changed{by}"),
+            // What an unfinished apply of ours wrote came from the configuration, where it may be sensitive.
+            Some(value) if value.is_object() || value.is_array() || writers.contains(&MANAGER) => {
+                format!("changed{by}")
+            }
             Some(value) => format!("set to {}{by}", live.show(&path, value)),
         };
         Self { path, description }

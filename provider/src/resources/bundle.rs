@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use kubesync_objects::{
-    Cluster, ObjectRef,
+    Cluster, ObjectRef, Path,
     bundle::{self, Error, Memory},
     owned::{self, Declared, Rivals},
 };
-use kubesync_plugin::{Attr, Block, Codec as _, Diagnostic, Dynamic, Resource, Result};
+use kubesync_plugin::{Attr, Block, Codec as _, Diagnostic, Dynamic, Parsed, Resource, Result};
 
 use crate::{
     Call, Kubesync,
@@ -41,6 +41,9 @@ pub struct Bundle {
     /// `name`, `inventory_namespace` or the cluster changes.
     #[tf(default = false)]
     allow_replace: Attr<bool>,
+    /// Fields that are set at creation and then left to others, in every object that has them, such as
+    /// `webhooks[name=check.example.com].clientConfig.caBundle`.
+    ignore_fields: Attr<Vec<Attr<Parsed<Path>>>>,
     /// Take declared fields from controllers and other tools. Edits made with kubectl are always overruled.
     #[tf(default = false)]
     force_conflicts: Attr<bool>,
@@ -66,19 +69,22 @@ impl Bundle {
         let Some(value) = input::known(&self.manifests) else { return Ok(None) };
         let mut members = input::objects(value).map_err(|error| error.at("manifests"))?;
         let rivals = if self.force_conflicts.is_true() { Rivals::Overruled } else { Rivals::OnlyPeople };
+        let (ignored, mut secrets) = (input::paths(&self.ignore_fields), BTreeMap::new());
         for member in &mut members {
-            member.rivals = rivals;
+            (member.rivals, member.ignored) = (rivals, ignored.clone());
+            if member.object.is_secret() {
+                secrets.insert(
+                    format!("{}/{}", member.object.namespace().unwrap_or("default"), member.object.name()),
+                    member,
+                );
+            }
         }
         let rewrite = prior.is_none_or(|prior| prior.secret_data_wo_version != self.secret_data_wo_version);
         for (name, values) in self.secret_data_wo.get().into_iter().flatten() {
-            let named = |it: &&mut Declared| {
-                *name == format!("{}/{}", it.object.namespace().unwrap_or("default"), it.object.name())
-            };
-            let secret =
-                members.iter_mut().filter(|member| member.object.is_secret()).find(named).ok_or_else(|| {
-                    Diagnostic::error("Invalid write-only data", format!("the bundle has no Secret {name}"))
-                        .at("secret_data_wo")
-                })?;
+            let secret = secrets.get_mut(name).ok_or_else(|| {
+                Diagnostic::error("Invalid write-only data", format!("the bundle has no Secret {name}"))
+                    .at("secret_data_wo")
+            })?;
             input::add_write_only(secret, input::entries(values), rewrite)?;
         }
         Ok(Some(members))
@@ -113,7 +119,7 @@ impl Bundle {
         if !moves && self.common.cluster != prior.common.cluster {
             let (nonce, memory) = (self.common.nonce().unwrap_or_default(), &mut Memory::new());
             moves = match cluster {
-                Some(cluster) => !self.on(cluster, memory).is_marked(&nonce).await.unwrap_or(false),
+                Some(cluster) => !self.on(cluster, memory).is_marked(&nonce).await.map_err(Explain::explain)?,
                 None => true,
             };
         }
@@ -127,6 +133,17 @@ impl Bundle {
             .filter(|_| moves)
             .for_each(|attribute| call.replace(attribute));
         Ok(moves)
+    }
+
+    /// A create takes up an inventory of its name, since a killed apply may have left it. It may be a live bundle's too.
+    async fn warn_of_takeover(&self, members: Vec<Declared>, cluster: &Cluster, call: &mut Call) {
+        let pruned = self.on(cluster, &mut Memory::new()).would_prune(members).await.unwrap_or_default();
+        if !pruned.is_empty() {
+            let summary =
+                format!("A bundle named {} exists, and will be taken over", self.name.text().unwrap_or_default());
+            let advice = "If that is another resource's bundle, choose another name. These objects will be deleted:";
+            call.warn(summary, format!("{advice}\n{}", list(pruned.iter())));
+        }
     }
 
     async fn review(&self, prior: &Self, members: Vec<Declared>, cluster: &Cluster, call: &mut Call) -> Result<()> {
@@ -192,7 +209,14 @@ impl Resource for Bundle {
                 provider.note_change(&member.object);
             }
         }
-        let Some(prior) = prior else { return Ok(()) };
+        let Some(prior) = prior else {
+            if let Some((members, cluster)) =
+                members.zip(cluster).filter(|_| self.name.get().and(self.inventory_namespace.get()).is_some())
+            {
+                self.warn_of_takeover(members, &cluster, call).await;
+            }
+            return Ok(());
+        };
         if self.plan_move(prior, cluster.as_ref(), call).await? {
             return Ok(());
         }

@@ -58,10 +58,10 @@ pub struct Manifest {
 }
 
 /// Whether the object on that cluster is this resource's, so that another `cluster` is only another name for it.
-pub(super) async fn is_marked(cluster: Option<&Cluster>, target: &ObjectRef, common: &Common) -> bool {
-    let Some(cluster) = cluster else { return false };
-    let live = cluster.get(target).await.ok().flatten();
-    live.is_some_and(|live| live.annotation(NONCE).is_some_and(|nonce| Some(nonce) == common.nonce.text()))
+pub(super) async fn is_marked(cluster: Option<&Cluster>, target: &ObjectRef, common: &Common) -> Result<bool> {
+    let Some(cluster) = cluster else { return Ok(false) };
+    let live = cluster.find(target).await.map_err(Explain::explain)?;
+    Ok(live.is_some_and(|live| live.annotation(NONCE).is_some_and(|nonce| Some(nonce) == common.nonce.text())))
 }
 
 /// A failed create returns no state, so its error must name what it leaves.
@@ -97,8 +97,7 @@ impl Manifest {
             );
             return Err(if count > 1 { error.and("Use kubesync_bundle for several.") } else { error }.at("manifest"));
         };
-        declared.ignored =
-            self.ignore_fields.get().into_iter().flatten().filter_map(Attr::get).map(|it| (**it).clone()).collect();
+        declared.ignored = input::paths(&self.ignore_fields);
         declared.rivals = if self.force_conflicts.is_true() { Rivals::Overruled } else { Rivals::OnlyPeople };
         let rewrite = prior.is_none_or(|prior| prior.secret_data_wo_version != self.secret_data_wo_version);
         input::add_write_only(&mut declared, input::entries(&self.secret_data_wo), rewrite)?;
@@ -132,7 +131,7 @@ impl Manifest {
 
     /// Plans a replacement, if that is allowed.
     fn replace(&mut self, prior: &Declared, reason: String, call: &mut Call) -> Result<()> {
-        if prior.is_precious() && !self.allow_replace.is_true() {
+        if owned::is_precious(&prior.object) && !self.allow_replace.is_true() {
             return Err(Error::NeedsReplacement { object: prior.object.reference().into(), reason }.explain());
         }
         call.warn(format!("{} will be deleted and made anew", prior.object), reason);
@@ -144,22 +143,29 @@ impl Manifest {
     }
 
     /// Why the planned object is another one than the prior, if it is.
-    async fn reason_to_move(&self, prior: &Self, before: &Declared, cluster: Option<&Cluster>) -> Option<String> {
+    async fn reason_to_move(
+        &self,
+        prior: &Self,
+        before: &Declared,
+        cluster: Option<&Cluster>,
+    ) -> Result<Option<String>> {
         if prior.common.cluster != self.common.cluster
-            && !is_marked(cluster, &before.object.reference(), &self.common).await
+            && !is_marked(cluster, &before.object.reference(), &self.common).await?
         {
-            return Some("it is on another cluster now".to_owned());
+            return Ok(Some("it is on another cluster now".to_owned()));
         }
-        let (mut old, mut new) = (before.object.id(), self.identity()?);
+        let (mut old, Some(mut new)) = (before.object.id(), self.identity()) else { return Ok(None) };
         let mut namespaced = true;
         if let Some(cluster) = cluster.filter(|_| old.namespace != new.namespace) {
-            namespaced =
-                cluster.kind(before.object.api_version(), &old.kind).await.map_or(true, |kind| kind.namespaced);
+            namespaced = match cluster.kind(before.object.api_version(), &old.kind).await {
+                Err(error) if error.is_unknown_kind() => true,
+                kind => kind.map_err(Explain::explain)?.namespaced,
+            };
         }
         for id in [&mut old, &mut new] {
             id.namespace = id.namespace.take().filter(|namespace| namespaced && namespace != "default");
         }
-        (old != new).then(|| format!("the manifest names {new} now"))
+        Ok((old != new).then(|| format!("the manifest names {new} now")))
     }
 
     async fn finish(&mut self, cluster: &Cluster, stored: &Object) -> Result<()> {
@@ -192,7 +198,7 @@ impl Resource for Manifest {
         let (provider, cluster) = (call.provider()?, self.common.connect_for_checks(call).await?);
         let before = prior.map(|prior| prior.declared(None)).transpose()?;
         if let Some((prior, before)) = prior.zip(before.as_ref())
-            && let Some(reason) = self.reason_to_move(prior, before, cluster.as_ref()).await
+            && let Some(reason) = self.reason_to_move(prior, before, cluster.as_ref()).await?
         {
             return self.replace(before, reason, call);
         }

@@ -98,7 +98,10 @@ impl Patching {
         if prior.is_some_and(|prior| prior.common.cluster != self.common.cluster) {
             let mut is_there = false;
             if let Some((cluster, patch)) = cluster.as_ref().zip(patch.as_ref()) {
-                is_there = Session { cluster, patch, memory: &mut memory }.is_marked(&self.identity()).await;
+                is_there = Session { cluster, patch, memory: &mut memory }
+                    .is_marked(&self.identity())
+                    .await
+                    .map_err(Explain::explain)?;
             }
             if !is_there {
                 call.replace("cluster");

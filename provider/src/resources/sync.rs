@@ -252,7 +252,7 @@ impl<S: Scope> Resource for Sync<S> {
         self.synced_commit = Attr::Unknown;
         let cluster = self.common.connect_for_checks(call).await?;
         if prior.is_some_and(|prior| prior.common.cluster != self.common.cluster)
-            && !super::manifest::is_marked(cluster.as_ref(), &self.target(), &self.common).await
+            && !super::manifest::is_marked(cluster.as_ref(), &self.target(), &self.common).await?
         {
             call.replace("cluster");
         }

@@ -179,3 +179,42 @@ fn hundreds_of_objects_and_more_than_grpcs_default_size_take_few_requests_to_pla
     terraform.assert_settled();
     assert_eq!(relay.take().len(), 4, "the kinds, the inventory, and two pages of members");
 }
+
+#[test]
+fn a_rename_leaves_the_objects_whichever_of_create_and_destroy_comes_first() {
+    let (space, terraform) = setup();
+    let relay = Relay::start(&space);
+    let config = |label: &str| {
+        bundle(&["a", "b", "c"].map(|name| config_map(name, "{}")).each_ref().map(String::as_str), "")
+            .replacen("\"it\"", label, 1)
+    };
+    terraform.connect(&relay.settings()).config(&config("\"first\"")).apply();
+    // Each round holds back other requests.
+    for (round, label) in ["\"second\"", "\"third\"", "\"fourth\""].into_iter().enumerate() {
+        relay.decide(move |number, _| if number % 3 == round { Fault::Status(429) } else { Fault::None });
+        terraform.config(&config(label)).apply();
+        relay.take();
+        terraform.assert_settled();
+        assert_eq!(has(&space, ["a", "b", "c"]), [true; 3]);
+    }
+}
+
+#[test]
+fn a_second_bundle_of_the_same_name_is_warned_of_and_deletes_no_volume() {
+    let (space, terraform) = setup();
+    terraform.config(&bundle(&[&claim("ReadWriteOnce")], "")).apply();
+    let error = Terraform::new(&space).config(&bundle(&[&config_map("a", "{}")], "")).apply_fails();
+    assert_says(&error, &["will be taken over", "would delete PersistentVolumeClaim"]);
+    terraform.assert_settled();
+}
+
+#[test]
+fn what_controllers_fill_in_is_no_drift() {
+    let (space, terraform) = setup();
+    let role = "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: $NS}, rules: [],
+                 aggregationRule: {clusterRoleSelectors: [{matchLabels: {rbac.authorization.k8s.io/aggregate-to-view: 'true'}}]}}";
+    terraform.config(&bundle(&[role, &config_map("a", "{ca: ''}")], "ignore_fields = [\"data.ca\"]")).apply();
+    space.wait(&space.target("rbac.authorization.k8s.io/v1/ClusterRole/$NS"), |role| role["rules"][0].is_object());
+    space.edit("injector", &space.target("v1/ConfigMap/a"), "data: {ca: filled}");
+    terraform.assert_settled();
+}

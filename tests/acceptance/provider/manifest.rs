@@ -290,3 +290,42 @@ fn the_data_source_reads_an_object_and_keeps_a_secrets_values_sensitive() {
     );
     assert_says(&terraform.config(&data("none", "")).plan_fails(), &["does not exist", "allow_missing"]);
 }
+
+#[test]
+fn an_ignored_field_stays_when_it_leaves_the_manifest_and_the_nonce_is_never_ignored() {
+    let (space, terraform) = setup();
+    let (target, ignoring) =
+        (space.target("v1/ConfigMap/a"), r#"ignore_fields = ["data.a", "data.b", "metadata.annotations"]"#);
+    let failing = format!("{ignoring}\nwait_for {{ conditions = [\"Never\"] }}\ntimeouts {{ create = \"2s\" }}");
+    terraform.config(&manifest("it", &config_map("a", "{a: x, b: x, c: x}"), &failing)).apply_fails();
+    terraform.config(&manifest("it", &config_map("a", "{a: x, b: x, c: x}"), ignoring)).converge();
+    space.edit("kubectl-edit", &target, "data: {a: edited}");
+    terraform.config(&manifest("it", &config_map("a", "{c: x}"), ignoring)).converge();
+    assert_eq!(space.field(&target, "data"), json!({ "a": "edited", "b": "x", "c": "x" }));
+}
+
+#[test]
+fn a_sensitive_value_of_a_failed_update_is_not_shown_as_drift() {
+    let (_space, terraform) = setup();
+    let config = |value: &str, more: &str| {
+        let yaml = config_map("a", &format!("{{a: {value}}}"));
+        format!("resource \"kubesync_manifest\" \"it\" {{\n manifest = sensitive({yaml:?})\n{more}\n}}")
+    };
+    terraform.config(&config("first", "")).apply();
+    terraform
+        .config(&config("hush", "wait_for { conditions = [\"Never\"] }\ntimeouts { update = \"2s\" }"))
+        .apply_fails();
+    assert!(!terraform.plan().contains("hush"));
+}
+
+#[test]
+fn an_object_whose_version_is_no_longer_served_is_still_destroyed() {
+    let (space, terraform) = setup();
+    space.apply("vendor", GADGETS);
+    terraform.config(&manifest("it", GADGET, "")).apply();
+    let newer = "versions: [{name: v2, served: true, storage: false, schema: {openAPIV3Schema: {type: object}}}, {name: v1, served: false";
+    space.apply("vendor", &GADGETS.replace("versions: [{name: v1, served: true", newer));
+    kubesync_tests::block_on(space.cluster().await_kind(&space.expand("$NS.acme.com/v2"), "Gadget")).unwrap();
+    terraform.destroy();
+    assert!(!space.has("$NS.acme.com/v2/Gadget/a"));
+}

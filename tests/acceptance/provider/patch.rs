@@ -261,3 +261,48 @@ fn what_the_server_respells_or_drops_is_no_drift_and_what_it_ignores_is_an_error
     let error = terraform.config(&patch("it", WEB, "patch = { status = { replicas = 3 } }")).apply_fails();
     assert_says(&error, &["The patch has no effect", "status.replicas"]);
 }
+
+#[test]
+fn a_secret_that_loses_its_annotation_and_a_rename_still_get_the_original_back() {
+    let space = Space::default();
+    let secret =
+        space.create("vendor", "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: original}}");
+    let (terraform, body) = (Terraform::new(&space), r#"patch = { stringData = { a = "ours" } }"#);
+    terraform.config(&patch("before", "v1/Secret/s", body)).apply();
+    terraform.config(&patch("after", "v1/Secret/s", body)).converge();
+    space.edit("kubectl-replace", &secret, "{metadata: {annotations: null}}");
+    terraform.converge();
+    terraform.destroy();
+    assert_eq!(space.get(&secret).unwrap().secret_texts()["a"], "original");
+}
+
+#[test]
+fn a_new_patch_does_not_take_the_name_of_one_that_has_moved_on() {
+    let space = Space::default();
+    let (settings, terraform) = (space.apply("vendor", &config_map("settings", "{}")), Terraform::new(&space));
+    let setting = |label: &str, key: &str| patch(label, SETTINGS, &format!("patch = {{ data = {{ {key} = \"1\" }} }}"));
+    terraform.config(&setting("first", "a")).apply();
+    terraform.config(&setting("first", "b")).apply();
+    terraform.config(&(setting("first", "b") + &setting("second", "a"))).converge();
+    assert_eq!(space.field(&settings, "data"), json!({ "a": "1", "b": "1" }));
+}
+
+#[test]
+fn a_release_does_not_bring_back_a_container_that_its_owner_has_removed() {
+    let space = Space::default();
+    let web = space.apply(
+        "vendor",
+        &deployment().replace("containers: [", "containers: [{name: sidecar, image: s, workingDir: /a}, "),
+    );
+    let terraform = Terraform::new(&space);
+    terraform
+        .config(&patch(
+            "it",
+            WEB,
+            r#"patch = "{spec: {template: {spec: {containers: [{name: sidecar, workingDir: null}]}}}}""#,
+        ))
+        .apply();
+    space.apply("vendor", &deployment());
+    terraform.destroy();
+    assert_eq!(space.field(&web, "spec.template.spec.containers[name=sidecar]"), json!(null));
+}

@@ -7,7 +7,7 @@ use kubesync_api::keys::{APPLYSET_ID, APPLYSET_PART_OF, APPLYSET_TOOLING, applys
 use super::Error;
 use crate::{
     Apply, Cluster, Kind, Nonce, Object, ObjectId, ObjectRef, Selector, concurrently,
-    owned::{self, MANAGER, NONCE},
+    owned::{self, Declared, MANAGER, NONCE},
 };
 
 const TOOL: &str = "kubesync";
@@ -15,6 +15,23 @@ const TOOL: &str = "kubesync";
 const VERSION: &str = "v1";
 const KINDS: &str = "applyset.kubernetes.io/contains-group-kinds";
 const NAMESPACES: &str = "applyset.kubernetes.io/additional-namespaces";
+
+/// The annotation of a parent whose bundle is being destroyed.
+pub(super) const DELETING: &str = "kubesync.io/deleting";
+
+/// Sets an annotation of the parent, unless that has changed since it was read. Returns whether it did.
+pub(super) async fn mark(cluster: &Cluster, parent: &Object, key: &str, value: &str) -> Result<bool, crate::Error> {
+    let mut marked = Declared::new(parent.clone()).object;
+    marked.set_annotation(key, value);
+    // The uid keeps the apply from making the parent anew.
+    for (field, value) in [("uid", parent.uid()), ("resourceVersion", parent.resource_version())] {
+        marked.json_mut()["metadata"][field] = value.into();
+    }
+    match cluster.apply(&marked, Apply::by(MANAGER).forced()).await {
+        Err(error) if error.is_stale() => Ok(false),
+        outcome => outcome.map(|_| true),
+    }
+}
 
 /// Where members may be. It is widened before they are applied and narrowed after the rest are pruned, so that it
 /// covers whatever a killed apply leaves.

@@ -8,14 +8,17 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use self::{inventory::Inventory, members::Members};
+use self::{
+    inventory::{DELETING, Inventory},
+    members::Members,
+};
 use crate::{
     Cluster, Nonce, Object, ObjectId, ObjectRef, Precondition,
     apply::{self, Outcome},
     concurrently,
     deadline::Backoff,
     order,
-    owned::{self, Change, Declared},
+    owned::{self, Change, Declared, NONCE},
 };
 
 /// What is remembered of each member outside the cluster. Most need nothing.
@@ -63,6 +66,9 @@ pub enum Error {
         /// What would go with it.
         victim: String,
     },
+    /// A create found an inventory of its name, and would destroy data by pruning from it.
+    #[error("to take it over would delete {0}")]
+    Takeover(Box<ObjectId>),
     /// The inventory's format is unknown.
     #[error("a newer kubesync wrote the inventory {0}; upgrade the provider")]
     NewerInventory(Box<ObjectRef>),
@@ -111,15 +117,17 @@ impl Bundle<'_> {
         before: Option<Vec<Declared>>,
         nonce: &Nonce,
     ) -> Result<(), Error> {
+        let members =
+            Members::place(self.cluster, declared, &Inventory::empty(self.name, self.namespace), true).await?;
         let (mut inventory, _) = Inventory::read(self.cluster, self.name, self.namespace).await?;
-        if inventory
-            .nonce
-            .as_ref()
-            .is_some_and(|found| found != nonce && (before.is_some() || found.is_from_this_run()))
-        {
-            return Err(owned::Error::Clash(inventory.parent.into()).into());
+        match &inventory.nonce {
+            Some(found) if found == nonce => {}
+            Some(found) if before.is_some() || found.is_from_this_run() => {
+                return Err(owned::Error::Clash(inventory.parent.into()).into());
+            }
+            Some(_) => inventory = self.take_over(&members, nonce).await?,
+            None => {}
         }
-        let members = Members::place(self.cluster, declared, &inventory, true).await?;
         let before = Members::place(self.cluster, before.unwrap_or_default(), &inventory, false).await?;
         inventory.cover(members.objects.iter().chain(&before.objects));
         let mut live = inventory.members(self.cluster, &members.objects).await?;
@@ -218,10 +226,17 @@ impl Bundle<'_> {
 
     /// Deletes the members and then the inventory, unless they are another resource's.
     pub async fn destroy(&self, declared: Vec<Declared>, nonce: &Nonce) -> Result<(), Error> {
-        let (mut inventory, parent) = Inventory::read(self.cluster, self.name, self.namespace).await?;
-        if inventory.nonce.as_ref().is_some_and(|found| found != nonce) {
-            return Ok(());
-        }
+        let (mut inventory, parent) = loop {
+            let (inventory, parent) = Inventory::read(self.cluster, self.name, self.namespace).await?;
+            if inventory.nonce.as_ref().is_some_and(|found| found != nonce) {
+                return Ok(());
+            }
+            // From here on a renamed resource waits for us, rather than taking over what we are deleting.
+            match &parent {
+                Some(parent) if !inventory::mark(self.cluster, parent, DELETING, "true").await? => {}
+                _ => break (inventory, parent),
+            }
+        };
         let members = Members::place(self.cluster, declared, &inventory, false).await?;
         inventory.cover(&members.objects);
         self.prune(&inventory.members(self.cluster, &members.objects).await?.into_values().collect::<Vec<_>>()).await?;
@@ -229,6 +244,38 @@ impl Bundle<'_> {
             self.cluster.delete(&inventory.parent, Precondition::SameObject(&parent)).await?;
         }
         Ok(())
+    }
+
+    /// What a create would prune from an inventory that it finds.
+    pub async fn would_prune(&self, declared: Vec<Declared>) -> Result<Vec<ObjectId>, Error> {
+        let (inventory, Some(_)) = Inventory::read(self.cluster, self.name, self.namespace).await? else {
+            return Ok(Vec::new());
+        };
+        let members = Members::place(self.cluster, declared, &inventory, false).await?;
+        let live = inventory.members(self.cluster, &members.objects).await?;
+        Ok(live.into_keys().filter(|id| members.get(id).is_none()).collect())
+    }
+
+    /// Takes an inventory from a killed apply, or from this resource under its former name. If that one's destroy
+    /// has come first, this waits until it is done.
+    async fn take_over(&self, members: &Members, nonce: &Nonce) -> Result<Inventory, Error> {
+        loop {
+            let (inventory, parent) = Inventory::read(self.cluster, self.name, self.namespace).await?;
+            let Some(parent) = parent else { return Ok(inventory) };
+            if parent.annotation(DELETING).is_some() {
+                self.cluster.await_gone(&parent).await?;
+                continue;
+            }
+            let live = inventory.members(self.cluster, &members.objects).await?;
+            let precious =
+                live.into_iter().find(|(id, object)| members.get(id).is_none() && owned::is_precious(object));
+            if let Some((id, _)) = precious.filter(|_| !self.allow_replace) {
+                return Err(Error::Takeover(id.into()));
+            }
+            if inventory::mark(self.cluster, &parent, NONCE, &nonce.to_string()).await? {
+                return Ok(inventory);
+            }
+        }
     }
 
     fn recall(&self, id: &ObjectId) -> owned::Memory {

@@ -151,6 +151,18 @@ impl Cluster {
         found(read.await)
     }
 
+    /// Reads an object, in another version if the server has ceased to serve this one.
+    pub async fn find(&self, target: &ObjectRef) -> Result<Option<Object>, Error> {
+        let kind = match self.kind(&target.api_version, &target.kind).await {
+            Err(error) if error.is_unknown_kind() => self.kind_in_group(&target.id().group, &target.kind).await,
+            served => served,
+        };
+        match found(kind)? {
+            Some(Kind { api_version, .. }) => self.get(&ObjectRef { api_version, ..target.clone() }).await,
+            None => Ok(None),
+        }
+    }
+
     /// Lists objects.
     pub async fn list(&self, kind: &Kind, selector: &Selector) -> Result<Vec<Object>, Error> {
         self.list_as(kind, selector, "application/json").await

@@ -68,12 +68,7 @@ impl Manifest<'_> {
 
     /// The live object.
     pub async fn read(&self) -> Result<Option<Object>, Error> {
-        Ok(self.cluster.get(&self.declared.object.reference()).await?)
-    }
-
-    /// Whether the object carries this resource's nonce.
-    pub fn is_marked(&self, live: &Object) -> bool {
-        self.nonce.is_some() && mark(live).as_ref() == self.nonce
+        Ok(self.cluster.find(&self.declared.object.reference()).await?)
     }
 
     /// The fields in which the live object has moved away, its nonce among them.

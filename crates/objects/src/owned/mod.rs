@@ -8,6 +8,7 @@ mod write;
 
 use std::collections::BTreeSet;
 
+use kubesync_api::keys::APPLYSET_PART_OF;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
@@ -90,13 +91,12 @@ impl Declared {
         object.remove_server_fields();
         Path::fields(&["status"]).remove(object.json_mut());
         drop_nulls(object.json_mut());
+        // Releases ship an aggregated role with an empty list of rules, which a controller then fills.
+        if object.json()["aggregationRule"].is_object() && object.json()["rules"].as_array().is_some_and(Vec::is_empty)
+        {
+            Path::fields(&["rules"]).remove(object.json_mut());
+        }
         Self { object, ignored: Vec::new(), hidden: Vec::new(), rewrite_hidden: false, rivals: Rivals::OnlyPeople }
-    }
-
-    /// Whether to delete it would destroy data, or other objects.
-    pub fn is_precious(&self) -> bool {
-        self.object.defined_kind().is_some()
-            || ["Namespace", "PersistentVolume", "PersistentVolumeClaim"].iter().any(|kind| self.object.is("", kind))
     }
 
     /// The fields in which the live object has moved away.
@@ -130,7 +130,12 @@ impl Declared {
     /// To leave an ignored field out would delete it, unless someone else happened to own it.
     fn with_live_values(&self, live: &Object, hidden: &[Path]) -> Object {
         let mut object = self.object.clone();
-        for path in self.ignored.iter().filter(|path| path.get(self.object.json()).is_some()).chain(hidden) {
+        let is_declared = |path: &Path| path.get(self.object.json()).is_some();
+        let is_held =
+            |path: &Path| Owners::of(live).0.iter().any(|it| it.manager == MANAGER && it.fields.contains(path));
+        let carried =
+            self.ignored.iter().filter(|path| is_declared(path) || (is_declared(&path.parent()) && is_held(path)));
+        for path in carried.chain(hidden) {
             match path.get(live.json()) {
                 Some(value) => path.set(object.json_mut(), value.clone()),
                 // A list item that is new to the object is being created, ignored fields and all.
@@ -138,8 +143,21 @@ impl Declared {
                 None => drop(path.remove(object.json_mut())),
             }
         }
+        // Our marks count even where all annotations or labels are ignored.
+        if let Some(nonce) = self.object.annotation(NONCE) {
+            object.set_annotation(NONCE, nonce);
+        }
+        if let Some(bundle) = self.object.label(APPLYSET_PART_OF) {
+            object.set_label(APPLYSET_PART_OF, bundle);
+        }
         object
     }
+}
+
+/// Whether to delete the object would destroy data, or other objects.
+pub fn is_precious(object: &Object) -> bool {
+    object.defined_kind().is_some()
+        || ["Namespace", "PersistentVolume", "PersistentVolumeClaim"].iter().any(|kind| object.is("", kind))
 }
 
 fn is_ours(owners: &Owners, path: &Path) -> bool {

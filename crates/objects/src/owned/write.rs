@@ -119,6 +119,7 @@ impl Declared {
                 );
             }
         }
+        dropped.retain(|path| !self.ignored.iter().any(|ignored| path.starts_with(ignored)));
         dropped
     }
 }

@@ -75,9 +75,9 @@ pub struct Identity {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Memory {
-    /// A copy of the record, for when someone's `kubectl replace` drops the annotation.
+    /// A copy of the annotation, for when someone's `kubectl replace` drops it.
     #[serde(skip_serializing_if = "Option::is_none")]
-    backup: Option<record::Record>,
+    backup: Option<store::Envelope>,
     /// A companion Secret has been in use, so one may be left to sweep.
     had_companion: bool,
 }

@@ -133,7 +133,9 @@ impl Edit<'_> {
     fn fate(&self, claim: &Claim, destroying: bool) -> Fate {
         let shared = self.all_claims().any(|other| other.path == claim.path);
         match (self.patch.on_remove, &claim.prior) {
-            _ if self.changed_since(claim) => Fate::Stays("someone else has changed it"),
+            _ if self.changed_since(claim) || self.has_lost_its_item(claim) => {
+                Fate::Stays("someone else has changed it")
+            }
             _ if shared => Fate::Stays("another patch declares it"),
             (OnRemove::Keep, _) => Fate::Stays("on_remove is keep"),
             (OnRemove::Delete, _) | (_, None) if claim.wanted == Wanted::Absent => Fate::Stays("absent"),
@@ -145,6 +147,14 @@ impl Edit<'_> {
             },
             _ => Fate::Deleted,
         }
+    }
+
+    /// Whether someone has removed the list item that the field was in. It must not come back for this field's sake.
+    fn has_lost_its_item(&self, claim: &Claim) -> bool {
+        claim
+            .path
+            .ancestors()
+            .any(|item| matches!(item.0.last(), Some(Step::Key(_))) && item.get(&self.value).is_none())
     }
 
     fn is_adopted(&self, entry: &Entry) -> bool {

@@ -1,6 +1,6 @@
 //! The requests of a patch. The process may be killed between any two of them.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use serde_json::json;
 
@@ -8,6 +8,7 @@ use super::{
     Error, Identity, Memory, Patch, Release,
     declare::Want,
     edit::Edit,
+    record::Record,
     store::{self, Records},
 };
 use crate::{
@@ -56,8 +57,11 @@ impl Session<'_> {
     /// Waits for the object, and patches it. The default manager is derived from the declared paths.
     pub async fn create(&mut self, manager: Option<&str>) -> Result<(Identity, Report), Error> {
         let (live, wants) = self.await_target().await?;
-        let identity =
-            Identity { manager: manager.map_or_else(|| default_manager(&wants), str::to_owned), nonce: Nonce::fresh() };
+        let name = match manager {
+            Some(name) => name.to_owned(),
+            None => default_manager(&wants, &store::load(self.cluster, &live, None).await.unwrap_or_default()),
+        };
+        let identity = Identity { manager: name, nonce: Nonce::fresh() };
         let report =
             self.converge(live, &identity, Goal::Create { wants: &wants, overrule: manager.is_some() }).await?;
         Ok((identity, report))
@@ -71,7 +75,7 @@ impl Session<'_> {
 
     /// Releases everything, unless the object is gone or the record is another resource's.
     pub async fn destroy(&mut self, identity: &Identity) -> Result<Report, Error> {
-        let Some(live) = self.cluster.get(&self.patch.target).await? else { return Ok(Report::default()) };
+        let Some(live) = self.cluster.find(&self.patch.target).await? else { return Ok(Report::default()) };
         match self.converge(live, identity, Goal::Destroy).await {
             Err(Error::Clash { .. }) => Ok(Report::default()),
             outcome => outcome,
@@ -80,7 +84,7 @@ impl Session<'_> {
 
     /// What differs from the patch as it was last applied, or none if the object is gone.
     pub async fn drift(&mut self, identity: &Identity) -> Result<Option<Vec<Drift>>, Error> {
-        let Some(live) = self.cluster.get(&self.patch.target).await? else { return Ok(None) };
+        let Some(live) = self.cluster.find(&self.patch.target).await? else { return Ok(None) };
         let about_record = |description: String| Drift { path: store::annotation_path(&identity.manager), description };
         let record = match store::load(self.cluster, &live, Some(&identity.manager)).await {
             Ok(mut records) => records.remove(&identity.manager),
@@ -95,7 +99,11 @@ impl Session<'_> {
         };
         self.remember(&live, identity);
         let owners = Owners::of(&live);
-        let claims = record.iter().chain(&self.memory.backup).take(1).flat_map(|record| &record.claims);
+        let claims = record
+            .iter()
+            .chain(self.memory.backup.iter().map(|backup| &backup.record))
+            .take(1)
+            .flat_map(|record| &record.claims);
         let drift = claims
             .filter(|claim| !claim.holds(live.json()))
             .map(|claim| Drift::new(&live, &owners, claim.path.clone()));
@@ -103,10 +111,11 @@ impl Session<'_> {
     }
 
     /// Whether the object carries this patch's record.
-    pub async fn is_marked(&self, identity: &Identity) -> bool {
-        let Ok(Some(live)) = self.cluster.get(&self.patch.target).await else { return false };
-        let records = store::load(self.cluster, &live, Some(&identity.manager)).await;
-        records.is_ok_and(|records| records.values().any(|record| record.nonce == identity.nonce))
+    pub async fn is_marked(&self, identity: &Identity) -> Result<bool, Error> {
+        let live = self.cluster.find(&self.patch.target).await?;
+        Ok(live
+            .and_then(|live| store::envelope(&live, &identity.manager))
+            .is_some_and(|it| it.record.nonce == identity.nonce))
     }
 
     /// What an apply would do, checked by the server. Without an identity, that is a create.
@@ -126,8 +135,8 @@ impl Session<'_> {
     }
 
     async fn rehearse(&self, identity: &Identity, goal: Goal<'_>) -> Result<Report, Error> {
-        let Some(live) = self.cluster.get(&self.patch.target).await? else { return Ok(Report::default()) };
-        let mut edit = self.edit(&live, store::load(self.cluster, &live, None).await?, identity, goal)?;
+        let Some(live) = self.cluster.find(&self.patch.target).await? else { return Ok(Report::default()) };
+        let mut edit = self.edit(&live, store::load(self.cluster, &live, None).await?, identity, goal).await?;
         match self.dry_run(&mut edit).await {
             Err(Error::Cluster(error)) if error.is_stale() || error.is_transient() => {}
             outcome => drop(outcome?),
@@ -180,14 +189,14 @@ impl Session<'_> {
                 }
                 _ => return Err(error),
             }
-            live = match (self.cluster.get(&self.patch.target).await?, goal) {
+            live = match (self.cluster.find(&self.patch.target).await?, goal) {
                 (Some(live), _) => live,
                 (None, Goal::Destroy | Goal::Settle) => return Ok(report),
                 (None, _) => self.await_object().await?,
             };
         }
         if self.memory.had_companion || live.is_secret() || !superseded.is_empty() {
-            store::sweep(self.cluster, &live, &identity.manager, superseded).await?;
+            store::sweep(self.cluster, &live, identity, superseded).await?;
         }
         Ok(report)
     }
@@ -205,7 +214,7 @@ impl Session<'_> {
         if matches!(goal, Goal::Settle) && before.get(manager).is_none_or(|record| record.leaving.is_empty()) {
             return Ok(None);
         }
-        let mut edit = self.edit(live, before.clone(), identity, goal)?;
+        let mut edit = self.edit(live, before.clone(), identity, goal).await?;
         report.altered.extend(self.dry_run(&mut edit).await?);
 
         let destroying = matches!(goal, Goal::Destroy);
@@ -215,9 +224,9 @@ impl Session<'_> {
             return Ok(None);
         }
         let mut next = edit.object(&after);
-        for name in before.keys().chain(after.keys()).collect::<std::collections::BTreeSet<_>>() {
+        for name in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
             if before.get(name) != after.get(name) {
-                store::save(self.cluster, &mut next, name, after.get(name), manager).await?;
+                store::save(self.cluster, &mut next, name, after.get(name), identity).await?;
             }
         }
         let written = self.cluster.swap(live, &next, Apply::by(manager)).await?;
@@ -226,15 +235,21 @@ impl Session<'_> {
         Ok(Some(written))
     }
 
-    fn edit<'e>(
+    async fn edit<'e>(
         &'e self,
         live: &'e Object,
         mut records: Records,
         identity: &'e Identity,
         goal: Goal<'_>,
     ) -> Result<Edit<'e>, Error> {
-        if let Some(backup) = self.memory.backup.as_ref().filter(|backup| backup.uid == live.uid()) {
-            records.entry(identity.manager.clone()).or_insert_with(|| backup.clone());
+        if let Some(backup) = self.memory.backup.clone().filter(|backup| backup.record.uid == live.uid())
+            && !records.contains_key(&identity.manager)
+        {
+            match backup.open(self.cluster, live, &identity.manager).await {
+                // A destroy that was killed at its very end has swept the companion.
+                Err(Error::Record { .. }) => {}
+                record => drop(records.insert(identity.manager.clone(), record?)),
+            }
         }
         let found = records.get(&identity.manager).map(|record| record.nonce.clone());
         let mut edit = Edit::new(self.patch, &identity.manager, live, records);
@@ -275,11 +290,10 @@ impl Session<'_> {
     }
 
     fn remember(&mut self, live: &Object, identity: &Identity) {
-        let key = format!("{}{}", store::ANNOTATION_PREFIX, identity.manager);
-        match store::inline(live, &identity.manager) {
-            Some(record) if record.nonce == identity.nonce => self.memory.backup = Some(record),
-            None if live.annotation(&key).is_some() => *self.memory = Memory { backup: None, had_companion: true },
-            _ => {}
+        if let Some(envelope) = store::envelope(live, &identity.manager).filter(|it| it.record.nonce == identity.nonce)
+        {
+            self.memory.had_companion |= envelope.companion.is_some();
+            self.memory.backup = Some(envelope);
         }
     }
 }
@@ -296,8 +310,13 @@ fn clash(live: &Object, identity: &Identity) -> Error {
 }
 
 /// The same for a create that is repeated, and different for two patches of different fields.
-fn default_manager(wants: &[(Path, Want)]) -> String {
-    let mut paths: Vec<_> = wants.iter().map(|(path, _)| path).collect();
-    paths.sort();
-    format!("kubesync-{}", &Digest::of(Some(&json!(paths))).as_str()[..12])
+///
+/// A patch keeps its name when its fields change, so the first choice may be that of a patch of other fields by now.
+fn default_manager(wants: &[(Path, Want)], records: &Records) -> String {
+    let paths: BTreeSet<_> = wants.iter().map(|(path, _)| path).collect();
+    let name = |choice: usize| format!("kubesync-{}", &Digest::of(Some(&json!([paths, choice]))).as_str()[..12]);
+    let mut names = (0..records.len() + 8).map(name);
+    let has_these_paths = |record: &Record| paths == record.claims.iter().map(|claim| &claim.path).collect();
+    let repeated = names.clone().find(|name| records.get(name).is_some_and(has_these_paths));
+    repeated.or_else(|| names.find(|name| !records.contains_key(name))).unwrap_or_default()
 }

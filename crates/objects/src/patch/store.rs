@@ -7,8 +7,8 @@ use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Error, record::Record};
-use crate::{Apply, Cluster, Object, ObjectRef, Path, Precondition, Selector, drift::Digest};
+use super::{Error, Identity, record::Record};
+use crate::{Apply, Cluster, Nonce, Object, ObjectRef, Path, Precondition, Selector, drift::Digest, owned::NONCE};
 
 /// The annotation's key is this and the patch's field manager.
 pub const ANNOTATION_PREFIX: &str = "undo.kubesync.io/";
@@ -24,14 +24,26 @@ const MAX_ANNOTATIONS_BYTES: usize = 224 << 10;
 pub(super) type Records = BTreeMap<String, Record>;
 
 /// An annotation's value.
-#[derive(Serialize, Deserialize)]
-struct Envelope {
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Envelope {
     version: u32,
     /// The Secret that holds the record. Here there is then only its nonce and uid.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    companion: Option<String>,
+    pub companion: Option<String>,
     #[serde(flatten)]
-    record: Record,
+    pub record: Record,
+}
+
+impl Envelope {
+    /// The record, read from its companion if it has one.
+    pub async fn open(self, cluster: &Cluster, object: &Object, manager: &str) -> Result<Record, Error> {
+        let Some(target) = self.companion.map(|name| companion(object, &name)) else { return Ok(self.record) };
+        let secret =
+            cluster.get(&target).await?.ok_or_else(|| unreadable(object, manager, format!("{target} is gone")))?;
+        let packed = secret.json()["data"][COMPANION_KEY].as_str().and_then(|text| STANDARD.decode(text).ok());
+        let unpacked = packed.and_then(|bytes| serde_json::from_reader(GzDecoder::new(bytes.as_slice())).ok());
+        unpacked.ok_or_else(|| unreadable(object, manager, format!("{target} is damaged")))
+    }
 }
 
 pub(super) fn annotation_path(manager: &str) -> Path {
@@ -71,10 +83,9 @@ pub(super) fn companions(object: &Object) -> Vec<String> {
     envelopes(object).filter_map(|(_, envelope)| envelope.ok()?.companion).collect()
 }
 
-/// The manager's record, if it is in the annotation itself and so holds nothing secret.
-pub(super) fn inline(object: &Object, manager: &str) -> Option<Record> {
-    let (_, envelope) = envelopes(object).find(|(name, _)| *name == manager)?;
-    envelope.ok().filter(|envelope| envelope.companion.is_none()).map(|envelope| envelope.record)
+/// The manager's annotation, which holds nothing secret.
+pub(super) fn envelope(object: &Object, manager: &str) -> Option<Envelope> {
+    envelopes(object).find(|(name, _)| *name == manager)?.1.ok()
 }
 
 /// Reads the records of all patches, or of `only` one.
@@ -82,15 +93,7 @@ pub(super) async fn load(cluster: &Cluster, object: &Object, only: Option<&str>)
     let mut records = Records::new();
     let wanted: Vec<_> = envelopes(object).filter(|(manager, _)| only.is_none_or(|only| only == *manager)).collect();
     for (manager, envelope) in wanted {
-        let Envelope { companion: name, mut record, .. } = envelope?;
-        if let Some(target) = name.map(|name| companion(object, &name)) {
-            let secret =
-                cluster.get(&target).await?.ok_or_else(|| unreadable(object, manager, format!("{target} is gone")))?;
-            let packed = secret.json()["data"][COMPANION_KEY].as_str().and_then(|text| STANDARD.decode(text).ok());
-            let unpacked = packed.and_then(|bytes| serde_json::from_reader(GzDecoder::new(bytes.as_slice())).ok());
-            record = unpacked.ok_or_else(|| unreadable(object, manager, format!("{target} is damaged")))?;
-        }
-        records.insert(manager.to_owned(), record);
+        records.insert(manager.to_owned(), envelope?.open(cluster, object, manager).await?);
     }
     Ok(records)
 }
@@ -103,7 +106,7 @@ pub(super) async fn save(
     object: &mut Object,
     manager: &str,
     record: Option<&Record>,
-    writer: &str,
+    writer: &Identity,
 ) -> Result<(), Error> {
     let path = annotation_path(manager);
     path.remove(object.json_mut());
@@ -117,12 +120,13 @@ pub(super) async fn save(
         let packed = packed.map_err(|error| unreadable(object, manager, error.to_string()))?;
 
         let mut secret = Object::new(&companion(object, &name));
-        secret.set_label(COMPANION_LABEL, companion_label(object, writer));
+        secret.set_label(COMPANION_LABEL, companion_label(object, &writer.manager));
+        secret.set_annotation(NONCE, writer.nonce.to_string());
         let json = secret.json_mut();
         json["type"] = "kubesync.io/undo".into();
         json["data"][COMPANION_KEY] = STANDARD.encode(packed).into();
         json["metadata"]["ownerReferences"] = json!([{ "apiVersion": object.api_version(), "kind": object.kind(), "name": object.name(), "uid": object.uid() }]);
-        cluster.apply(&secret, Apply::by(writer)).await?;
+        cluster.apply(&secret, Apply::by(&writer.manager)).await?;
 
         let record = Record { nonce: record.nonce.clone(), uid: record.uid.clone(), ..Record::default() };
         text = json!(Envelope { version: VERSION, companion: Some(name), record }).to_string();
@@ -135,13 +139,19 @@ pub(super) async fn save(
 pub(super) async fn sweep(
     cluster: &Cluster,
     object: &Object,
-    writer: &str,
+    writer: &Identity,
     mut superseded: Vec<String>,
 ) -> Result<(), Error> {
-    let labels = Some(format!("{COMPANION_LABEL}={}", companion_label(object, writer)));
+    let labels = Some(format!("{COMPANION_LABEL}={}", companion_label(object, &writer.manager)));
+    // A renamed resource has the same manager, and may be writing its first companion at this moment.
+    let is_successors = |secret: &Object| {
+        secret.annotation(NONCE).map(Nonce::from).is_some_and(|it| it != writer.nonce && it.is_from_this_run())
+    };
     let selector = Selector { namespace: companion(object, "").namespace, labels, name: None };
     match cluster.list_metadata(&cluster.kind("v1", "Secret").await?, &selector).await {
-        Ok(made) => superseded.extend(made.iter().map(|secret| secret.name().to_owned())),
+        Ok(made) => {
+            superseded.extend(made.iter().filter(|it| !is_successors(it)).map(|secret| secret.name().to_owned()));
+        }
         // Only what a killed apply left is missed then, and that goes with the object.
         Err(error) if error.code() == Some(403) => {}
         Err(error) => return Err(error.into()),
