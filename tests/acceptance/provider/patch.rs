@@ -152,8 +152,8 @@ fn a_missing_object_is_never_made_and_a_misspelt_field_is_named() {
     let error = terraform.config(&patch("it", WEB, "patch = { spec = { replicaz = 1 } }")).plan_fails();
     assert_says(&error, &["Unknown field spec.replicaz; did you mean `replicas`?"]);
     let error =
-        terraform.config(&patch("it", WEB, &format!("{}\ntimeouts {{ create = \"1s\" }}", image("2")))).apply_fails();
-    assert_says(&error, &["gave up after 1s", "it does not exist"]);
+        terraform.config(&patch("it", WEB, &format!("{}\ntimeouts {{ create = \"3s\" }}", image("2")))).apply_fails();
+    assert_says(&error, &["gave up after 3s", "it does not exist"]);
     assert!(!space.has(WEB) && !terraform.state().contains("kubesync_patch"));
 }
 
