@@ -1,8 +1,12 @@
 //! Runs a program to its end.
 
 use std::io;
+use std::os::unix::process::CommandExt;
 use std::process::{ExitStatus, Output, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
 
+use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
@@ -42,9 +46,17 @@ pub async fn text(command: &mut Command) -> Result<String, Error> {
     Ok(String::from_utf8_lossy(&run(command, &[]).await?).trim().to_owned())
 }
 
-/// Like [`run`] with no input, for code that cannot await.
-pub(crate) fn run_blocking(command: &mut std::process::Command) -> Result<Vec<u8>, Error> {
-    let output = command.output();
+/// Like [`run`] with no input, for code that cannot await. At `limit`, the program is killed with its children.
+pub(crate) fn run_blocking(command: &mut std::process::Command, limit: Duration) -> Result<Vec<u8>, Error> {
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+    let output = command.spawn().and_then(|child| {
+        let (group, (ended, waiter)) = (Pid::from_child(&child), mpsc::channel());
+        std::thread::spawn(move || ended.send(child.wait_with_output()));
+        waiter.recv_timeout(limit).unwrap_or_else(|_| {
+            kill_process_group(group, Signal::KILL)?;
+            Err(io::Error::other(format!("it gave no answer in {limit:?}")))
+        })
+    });
     stdout_of(command, output)
 }
 
@@ -64,4 +76,15 @@ fn stdout_of(command: &std::process::Command, output: io::Result<Output>) -> Res
 pub fn last_lines(text: &str, count: usize) -> String {
     let lines: Vec<_> = text.trim_end().lines().collect();
     lines[lines.len().saturating_sub(count)..].join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_program_that_hangs_is_given_up_on() {
+        let hung = run_blocking(std::process::Command::new("sleep").arg("600"), Duration::from_millis(1));
+        assert!(matches!(hung, Err(Error::Start { source, .. }) if source.to_string() == "it gave no answer in 1ms"));
+    }
 }

@@ -139,6 +139,11 @@ impl Connection {
         opened.map_err(|error| ConnectError::Client(describe(&error)))
     }
 
+    /// The context that it would use now.
+    pub fn chosen_context(&self) -> Result<Option<String>, ConnectError> {
+        Ok(self.context.clone().or(self.load()?.current_context))
+    }
+
     /// The server's address and how to trust it, as in a kubeconfig, without the credentials.
     pub fn server(&self) -> Result<kube::config::Cluster, ConnectError> {
         self.flattened()?.clusters.pop().and_then(|named| named.cluster).ok_or(ConnectError::NoCluster)

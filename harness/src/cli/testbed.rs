@@ -9,6 +9,7 @@ use kubesync_infra::cluster::{Backend, kind};
 use kubesync_infra::engine::config_sync::Manifest;
 use kubesync_infra::files;
 use kubesync_infra::tools::Tools;
+use kubesync_objects::Connection;
 
 use super::{PROGRESS, usage};
 use crate::testbed::{ClusterPlan, EnginePlan, Plan};
@@ -118,7 +119,9 @@ impl TestbedArgs {
         Ok(match (cluster, engine, &self.kubeconfig) {
             (ClusterArg::Existing, _, Some(kubeconfig)) => {
                 let kubeconfig = kubeconfig.canonicalize().map_err(files::cannot("read", kubeconfig))?;
-                ClusterPlan::Existing { kubeconfig, context: self.context.clone() }
+                // Settled once, so that `kubectl config use-context` cannot move a run to another cluster.
+                let named = Connection { context: self.context.clone(), ..Connection::from_file(&kubeconfig) };
+                ClusterPlan::Existing { kubeconfig, context: named.chosen_context()? }
             }
             (ClusterArg::Existing, _, None) | (_, _, Some(_)) => {
                 bail!("--kubeconfig and --cluster existing go together")

@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 /// GitHub Actions kills a job 10 seconds after its first signal.
 const SIGNAL_GRACE: Duration = Duration::from_secs(8);
+const SIGNALLED: &str = "a signal stopped the run";
 /// A run with a deadline stops this much earlier, or a quarter of its time if that is less.
 const MAX_RESERVE: Duration = Duration::from_mins(1);
 
@@ -29,7 +30,7 @@ impl Halt {
     pub async fn watch(&self, interrupt: &CancellationToken, deadline: Option<Duration>) -> Infallible {
         let signal = async {
             interrupt.cancelled().await;
-            self.wind_down("a signal stopped the run", SIGNAL_GRACE).await;
+            self.wind_down(SIGNALLED, SIGNAL_GRACE).await;
         };
         let deadline = async {
             let Some(deadline) = deadline else { return };
@@ -44,6 +45,11 @@ impl Halt {
     /// Why the run was stopped, if it was.
     pub fn reason(&self) -> Option<&'static str> {
         self.reason.get().copied()
+    }
+
+    /// Whether it was a signal that stopped the run.
+    pub fn is_signalled(&self) -> bool {
+        self.reason() == Some(SIGNALLED)
     }
 
     async fn wind_down(&self, reason: &'static str, grace: Duration) {

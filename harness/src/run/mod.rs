@@ -164,8 +164,12 @@ impl Runner<'_> {
     }
 
     async fn save_logs(&self, entry: &Entry) {
+        // After a signal, the few seconds that are left belong to the teardown.
+        if self.halt.is_signalled() {
+            return;
+        }
         let destination = self.recorder.artifacts().logs(entry.record().name.as_str());
-        if let Some(Err(error)) = self.halt.stop.run_until_cancelled(export_logs(entry, &destination)).await {
+        if let Some(Err(error)) = self.halt.abandon.run_until_cancelled(export_logs(entry, &destination)).await {
             tracing::warn!("{:#}", anyhow::Error::from(error));
         }
     }

@@ -43,6 +43,10 @@ async fn a_run_leaves_an_existing_cluster_as_it_found_it_and_reports_a_pass_on_r
     let mut run = run_on(&sandbox, &local.kubeconfig_path(), "--engine builtin --retries 20");
     let run = Background::start(&mut run).until("failed", "late");
     let theirs = apply(&cluster, "{apiVersion: v1, kind: ConfigMap, metadata: {name: late}}").await;
+    // The run stays with the context that it began in.
+    let mut switched: serde_json::Value = serde_json::from_str(&local.kubeconfig().unwrap()).unwrap();
+    switched["current-context"] = "elsewhere".into();
+    files::write_private(&local.kubeconfig_path(), switched.to_string()).unwrap();
     expected.insert(format!("{} {}", theirs.id(), theirs.uid()));
 
     assert_eq!(run.until("flaky", "late").exit_code(), Some(0));

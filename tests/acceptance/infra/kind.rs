@@ -84,6 +84,7 @@ async fn a_run_on_kind_gets_its_workers_configuration_and_images_and_exports_log
     );
     let logs = files_in(&sandbox.path("artifacts/logs"));
     assert_eq!(logs.iter().filter(|path| path.ends_with("kubelet.log")).count(), 2, "{logs:?}");
+    assert!(!logs.iter().any(|path| path.ends_with("inspect.json")), "{logs:?}");
     assert_eq!(nodes(&entry), Vec::<String>::new());
     assert_eq!(sandbox.read(USERS_KUBECONFIG.0), USERS_KUBECONFIG.1);
 }

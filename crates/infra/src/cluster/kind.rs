@@ -118,8 +118,8 @@ impl Record {
 
     /// How many of its containers exist, running or not.
     fn listed_nodes(&self) -> Result<usize, Error> {
-        let listed =
-            command::run_blocking(self.command(["get", "nodes"]).as_std_mut()).map_err(self.cannot("look at"))?;
+        let listed = command::run_blocking(self.command(["get", "nodes"]).as_std_mut(), DELETE_LIMIT)
+            .map_err(self.cannot("look at"))?;
         Ok(String::from_utf8_lossy(&listed).lines().count())
     }
 
@@ -167,7 +167,7 @@ pub(crate) fn delete(folder: &Path) -> Result<(), Error> {
     loop {
         let mut delete = record.command(["delete", "cluster"]);
         delete.arg("--kubeconfig").arg(folder.join(KUBECONFIG));
-        command::run_blocking(delete.as_std_mut()).map_err(record.cannot("delete"))?;
+        command::run_blocking(delete.as_std_mut(), DELETE_LIMIT).map_err(record.cannot("delete"))?;
         match record.listed_nodes()? {
             0 => return Ok(()),
             _ if started.elapsed() > DELETE_LIMIT => return Err(Error::Survived(record.name)),
@@ -178,14 +178,17 @@ pub(crate) fn delete(folder: &Path) -> Result<(), Error> {
 
 pub(super) async fn export_logs(folder: &Path, destination: &Path) -> Result<(), Error> {
     let Some(record) = Record::load(folder)? else { return Ok(()) };
-    let exported = command::text(record.command(["export", "logs"]).arg("--").arg(destination)).await;
+    let private = folder.join("kind-logs");
+    let exported = command::text(record.command(["export", "logs"]).arg("--").arg(&private)).await;
     // These list each node's environment, where a proxy's password may be.
-    for inspection in files::list(destination).into_iter().flatten().map(|node| node.join("inspect.json")) {
+    for inspection in files::list(&private).into_iter().flatten().map(|node| node.join("inspect.json")) {
         if inspection.exists() {
             std::fs::remove_file(&inspection).map_err(cannot("remove", &inspection))?;
         }
     }
-    exported.map(drop).map_err(record.cannot("export the logs of"))
+    let copied =
+        command::text(tokio::process::Command::new("cp").args(["-R", "--"]).args([&private, destination])).await;
+    exported.and(copied).map(drop).map_err(record.cannot("export the logs of"))
 }
 
 /// Whether `folder` records a cluster whose API server's port is closed, as it is once the container has stopped.

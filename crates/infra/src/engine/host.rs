@@ -18,6 +18,7 @@ use crate::{cluster, crds, files, kubeconfig};
 const DAEMON: &str = "engine";
 const KUBECONFIG: &str = "engine.kubeconfig";
 const ACCOUNT: &str = "reconciler-manager";
+pub(super) const BINDING: &str = "kubesync.io:reconciler-manager";
 /// A server may shorten this.
 const TOKEN_SECONDS: u32 = 365 * 24 * 60 * 60;
 
@@ -117,7 +118,7 @@ fn identity() -> Result<[Object; 3], Error> {
     let binding = json!({
         "apiVersion": "rbac.authorization.k8s.io/v1",
         "kind": "ClusterRoleBinding",
-        "metadata": { "name": format!("kubesync.io:{ACCOUNT}") },
+        "metadata": { "name": BINDING },
         "roleRef": { "apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin" },
         "subjects": [{ "kind": "ServiceAccount", "namespace": SYSTEM_NAMESPACE, "name": ACCOUNT }],
     });

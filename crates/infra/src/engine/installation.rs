@@ -55,7 +55,8 @@ pub(super) async fn install(entry: &Entry, cluster: &Cluster, mut objects: Vec<O
 
 /// Deletes what the installation in an entry's `folder` created, and nothing that was there before it.
 ///
-/// While the cluster has a RootSync or a RepoSync, nothing is deleted: it would go with its CRD. With `wait`, this
+/// While the cluster has a RootSync or a RepoSync, which would go with its CRD, only the built-in
+/// engine's rights are taken away. With `wait`, this
 /// returns only when all is gone, which takes a Namespace several seconds.
 pub async fn uninstall(folder: &Path, cluster: &Cluster, wait: bool) -> Result<(), Error> {
     let path = folder.join(RECORD);
@@ -69,6 +70,9 @@ pub async fn uninstall(folder: &Path, cluster: &Cluster, wait: bool) -> Result<(
     ours.retain(|object| object.annotation(MADE_BY) == Some(&record.entry));
     let users = if ours.is_empty() { Vec::new() } else { syncs(cluster).await? };
     if !users.is_empty() {
+        if let Some(binding) = ours.iter().find(|object| object.name() == super::host::BINDING) {
+            apply::delete(cluster, binding).await?;
+        }
         return Err(Error::StillUsed(users));
     }
     first_failure(prune_all(cluster, &ours, wait, |at| apply::delete(cluster, &ours[at])).await)
