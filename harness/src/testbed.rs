@@ -51,6 +51,8 @@ pub enum Capability {
     HostEngine,
     /// The engine is the real Config Sync.
     ConfigSync,
+    /// The run made the cluster, so nothing on it can be lost.
+    OwnCluster,
 }
 
 impl Capability {
@@ -60,6 +62,7 @@ impl Capability {
             Self::Pods => "pods",
             Self::HostEngine => "host-engine",
             Self::ConfigSync => "config-sync",
+            Self::OwnCluster => "own-cluster",
         }
     }
 }
@@ -143,7 +146,8 @@ impl Plan {
             }
             Capability::HostEngine if !on_host => Some("needs an engine that runs on this machine"),
             Capability::ConfigSync if builtin => Some("needs the real Config Sync, and the engine is the built-in one"),
-            Capability::Pods | Capability::HostEngine | Capability::ConfigSync => None,
+            Capability::OwnCluster if !self.is_disposable() => Some("needs a cluster that the run makes"),
+            Capability::Pods | Capability::HostEngine | Capability::ConfigSync | Capability::OwnCluster => None,
         }
     }
 

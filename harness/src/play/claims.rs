@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use kubesync_objects::{Object, ObjectRef, concurrently};
+use kubesync_api::{resource_group, sync};
+use kubesync_objects::{Object, ObjectRef, Selector, concurrently};
 
 use super::{Stop, stage::Stage};
 
@@ -73,8 +74,32 @@ fn namespace(name: &str) -> ObjectRef {
 }
 
 impl Stage<'_> {
+    /// On an existing cluster, refuses an object through which the engine could reach what was there before.
+    pub async fn guard(&mut self, object: &Object) -> Result<(), Stop> {
+        let (api_version, kind, namespace) = match object.namespace() {
+            _ if self.testbed.plan.is_disposable() => return Ok(()),
+            // A new sync would prune all that an earlier one of its name left in the inventory.
+            namespace if object.group() == sync::GROUP => {
+                (resource_group::API_VERSION, resource_group::KIND, namespace)
+            }
+            // A RepoSync would put it into its own namespace.
+            None => (object.api_version(), object.kind(), None),
+            Some(_) => return Ok(()),
+        };
+        let kind = match self.cluster.kind(api_version, kind).await {
+            Err(error) if error.is_unknown_kind() => return Ok(()),
+            kind => kind?,
+        };
+        let selector =
+            Selector { namespace: namespace.map(str::to_owned), name: Some(object.name().to_owned()), labels: None };
+        self.cluster.list_metadata(&kind, &selector).await?.iter().try_for_each(|live| self.claims.permit(live))
+    }
+
     /// Takes note of objects that are about to be written or committed, and of the Namespaces that they are in.
     pub async fn claim(&mut self, objects: &[&Object]) -> Result<(), Stop> {
+        for object in objects {
+            self.guard(object).await?;
+        }
         let written: BTreeSet<_> = objects.iter().map(|object| object.reference()).collect();
         let namespaces: BTreeSet<_> = objects.iter().filter_map(|object| object.namespace()).map(namespace).collect();
         let unseen: Vec<_> = written.union(&namespaces).filter(|it| !self.claims.made.contains(it)).cloned().collect();

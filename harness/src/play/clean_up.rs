@@ -1,6 +1,6 @@
 //! Takes all that a scenario made off the cluster.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use kubesync_api::keys::DELETION_POLICY;
 use kubesync_objects::{
@@ -18,13 +18,14 @@ impl Stage<'_> {
     /// Goes on after a part has failed, so that as little as possible is left, and gives the first failure.
     ///
     /// From a cluster that `is_spent`, only Terraform's resources are removed, since some may be outside it.
-    pub async fn clean_up(&mut self, deadline: Deadline, is_spent: bool) -> Result<(), Stop> {
-        self.cluster = self.testbed.cluster.within(deadline);
+    pub async fn clean_up(&mut self, limit: Duration, is_spent: bool) -> Result<(), Stop> {
+        self.cluster = self.testbed.cluster.within(Deadline::after(limit));
         self.open_gates();
         let destroyed = self.terraform_destroy().await;
         if is_spent {
             return destroyed;
         }
+        self.cluster = self.testbed.cluster.within(Deadline::after(limit));
         let removed = self.remove_own_objects().await.map_err(Stop::failed);
         // The next scenario may define the same kinds otherwise.
         for target in &self.claims.made {

@@ -5,7 +5,7 @@
 use std::{collections::HashMap, pin::pin, time::Duration};
 
 use futures::{Stream, StreamExt as _};
-use kubesync_objects::{Change, Cluster, Deadline, Kind, Object, Selector};
+use kubesync_objects::{Change, Cluster, Deadline, Kind, Object, ObjectRef, Selector};
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
@@ -31,6 +31,8 @@ struct Tape {
     /// Whether it had to list again, and so may have missed changes.
     has_gap: bool,
     view: View,
+    /// Whether the last that it said is that it broke.
+    is_broken: bool,
     kind_has_vanished: bool,
 }
 
@@ -54,6 +56,7 @@ impl Tape {
             }
             Change::Broken(_) => {}
         }
+        self.is_broken = matches!(change, Change::Broken(_));
         self.kind_has_vanished = matches!(&change, Change::Broken(error) if error.is_not_found());
         self.view.update(change);
     }
@@ -94,6 +97,8 @@ impl Recording {
 
 /// A `never`, which has one state, or an `in_order`, which has more.
 struct Check {
+    /// Whether a watch was down when the steps ended, although its kind was there.
+    was_blind: bool,
     place: Place,
     states: Vec<(State, Kind, Recording)>,
 }
@@ -142,6 +147,16 @@ impl History {
 
     /// Marks the end of the steps. What the clean-up does afterwards is not judged.
     pub async fn end(&mut self, cluster: &Cluster) -> Result<(), Stop> {
+        for check in &mut self.checks {
+            for (state, kind, recording) in &check.states {
+                if recording.tape.borrow().is_broken {
+                    let name = format!("{}.{}", kind.plural, state.partial.object.group());
+                    let crd = ObjectRef::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", None, &name);
+                    let has_vanished = recording.tape.borrow().kind_has_vanished;
+                    check.was_blind |= !has_vanished || cluster.get(&crd).await?.is_some();
+                }
+            }
+        }
         if !self.checks.is_empty() {
             let list = cluster.call(http::Method::GET, "/api/v1/namespaces?limit=1", None).await?;
             let list: Value = serde_json::from_slice(&list).map_err(Stop::broken)?;
@@ -161,6 +176,9 @@ impl History {
 
 impl Check {
     async fn judge(&self, cluster: &Cluster, end: u64) -> Result<(), Stop> {
+        if self.was_blind {
+            return Err(Stop::failed("the record has a gap: its watch was down when the steps ended"));
+        }
         for (state, kind, recording) in &self.states {
             let live = cluster.list_metadata(kind, &unlabelled(state)).await?;
             let has_caught_up = |tape: &Tape| {
@@ -215,7 +233,7 @@ fn judge(states: &[(&State, &Tape)], end: u64) -> Result<(), String> {
 impl Stage<'_> {
     /// Starts the record for a `never` or an `in_order`.
     pub async fn record(&mut self, states: &[State], place: Place) -> Result<(), Stop> {
-        let mut check = Check { place, states: Vec::new() };
+        let mut check = Check { was_blind: false, place, states: Vec::new() };
         for State { partial, gone } in states {
             let state = State { partial: self.filled(partial)?, gone: *gone };
             let kind = match self.cluster.kind(partial.object.api_version(), partial.object.kind()).await {

@@ -139,13 +139,13 @@ async fn play_trial(
         None => Verdict::Interrupted,
         Some(Ok(())) => Verdict::Passed,
         Some(Err(mut stop)) => {
-            stop.failure().evidence.extend(stage.evidence().await);
+            stop.failure().evidence.extend(stage.evidence(scenario).await);
             stop.into()
         }
     };
     stage.history.draw(&stage.claims, &stage.timeline);
 
-    let limit = Deadline::after(script.limit(LONG_STEP_LIMIT).max(Duration::from_secs(10)));
+    let limit = script.limit(LONG_STEP_LIMIT).max(Duration::from_secs(10));
     let is_spent = testbed.plan.is_disposable() && stage.claims.defined_kinds.len() > MAX_CRDS_TO_DELETE;
     let cleaned = script.step("clean up".to_owned(), None, Box::pin(stage.clean_up(limit, is_spent))).await;
     let dirty = is_spent || cleaned.is_err() || stage.claims.has_changed_others;

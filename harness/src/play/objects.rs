@@ -65,10 +65,15 @@ impl Stage<'_> {
 
     /// Objects go with their CRD. Any other kind that is not served is more likely misspelt.
     pub async fn gone(&self, partial: &Partial) -> Result<(), Stop> {
-        let partial = self.filled(partial)?;
-        let is_defined = self.is_defined(&partial.object);
-        if !is_defined {
-            self.cluster.kind(partial.object.api_version(), partial.object.kind()).await?;
+        let mut partial = self.filled(partial)?;
+        match self.cluster.kind(partial.object.api_version(), partial.object.kind()).await {
+            // The objects may live on in another version.
+            Err(error) if error.is_unknown_kind() && self.is_defined(&partial.object) => {
+                if let Ok(served) = self.cluster.kind_in_group(partial.object.group(), partial.object.kind()).await {
+                    partial.object.json_mut()["apiVersion"] = served.api_version.into();
+                }
+            }
+            kind => drop(kind?),
         }
         self.observe(&partial, |selected| partial.gone(selected.unwrap_or_default())).await
     }

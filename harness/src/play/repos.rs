@@ -108,10 +108,11 @@ impl Repos {
     /// The commit that the source names now, if it is one of these repositories and has that branch or revision.
     pub fn head(&self, git: &Git) -> Option<&str> {
         let (refs, source) = (self.refs_of(git)?, git.status());
+        let find = |name: &str| refs.get(name.trim_start_matches("refs/heads/").trim_start_matches("refs/tags/"));
         if source.revision == "HEAD" {
-            return refs.get(&source.branch).map(String::as_str);
+            return find(&source.branch).map(String::as_str);
         }
-        refs.get(&source.revision)
+        find(&source.revision)
             .or_else(|| self.trees.keys().find(|it| it.starts_with(&source.revision)))
             .map(String::as_str)
     }

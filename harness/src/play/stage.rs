@@ -90,6 +90,7 @@ impl<'a> Stage<'a> {
         }
         let mut sync = Object::new(&id.into());
         sync.json_mut()["spec"] = spec;
+        self.guard(&sync).await?;
         let created = self.cluster.once().create(&sync, Apply::by("kubesync")).await?;
         self.claims.begin_with(&created);
         self.history.follow(&self.cluster, sync.api_version(), SyncKind::RootSync.as_str());
@@ -121,12 +122,19 @@ impl<'a> Stage<'a> {
     }
 
     /// What helps to understand any failure: the state of each sync, and the end of the engine's log.
-    pub async fn evidence(&mut self) -> Vec<Evidence> {
+    pub async fn evidence(&mut self, scenario: &Scenario) -> Vec<Evidence> {
         self.cluster = self.testbed.cluster.within(Deadline::after(EVIDENCE_LIMIT));
         let syncs = self.own_syncs().await.unwrap_or_default();
         let verdicts = syncs.iter().map(|(_, sync)| format!("{}: {}", sync.id(), sync.verdict(None)));
         let log = self.log(&crate::scenario::Logs::default()).await.unwrap_or_default();
-        let tail = kubesync_infra::command::last_lines(&log, EVIDENCE_LINES);
+        let mut tail = kubesync_infra::command::last_lines(&log, EVIDENCE_LINES);
+        // What must not be in a log is often a credential.
+        let unwanted = scenario
+            .actions()
+            .filter_map(|action| if let Action::Logs(it) = action { it.lacks.as_deref() } else { None });
+        for text in unwanted.chain(["${git.token}"]).filter_map(|text| self.repos.fill_text(text).ok()) {
+            tail = tail.replace(&text, kubesync_objects::secret::HIDDEN);
+        }
         let evidence = [
             Evidence::new("syncs", verdicts.collect::<Vec<_>>().join("\n")),
             Evidence::new("the engine's last lines", tail),

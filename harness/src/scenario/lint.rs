@@ -83,9 +83,10 @@ impl<'a> Lint<'a> {
                 require(!was_released, &format!("`{id}` has been released already"))
             }
             Action::Terraform(terraform) => self.terraform(terraform),
-            Action::Logs(logs) => {
-                require(logs.contains.is_some() || logs.lacks.is_some(), "`logs` needs `contains` or `lacks`")
-            }
+            Action::Logs(logs) => require(
+                logs.contains.is_some() || logs.lacks.as_ref().is_some_and(|text| !text.is_empty()),
+                "`logs` needs `contains` or `lacks`",
+            ),
             _ => Ok(()),
         }
     }

@@ -62,7 +62,7 @@ pub struct Scenario {
 impl Scenario {
     /// What it says that it requires, and what its steps imply.
     pub fn needs(&self) -> BTreeSet<Capability> {
-        self.actions().filter_map(Action::need).chain(self.requires.iter().copied()).collect()
+        self.actions().flat_map(|action| action.needs().iter().copied()).chain(self.requires.iter().copied()).collect()
     }
 
     /// What its steps do.

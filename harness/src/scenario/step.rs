@@ -243,11 +243,20 @@ pub struct Restart {}
 
 impl Action {
     /// What it needs of the testbed.
-    pub(super) fn need(&self) -> Option<Capability> {
+    pub(super) fn needs(&self) -> &'static [Capability] {
+        let is_kustomization = |path: &RepoPath| {
+            std::path::Path::new(path.0.as_str())
+                .file_stem()
+                .is_some_and(|stem| stem.eq_ignore_ascii_case("kustomization"))
+        };
         match self {
-            Self::Hold(_) | Self::Fault(_) | Self::Restart(_) => Some(Capability::HostEngine),
-            Self::Logs(logs) if logs.component == Component::OtelCollector => Some(Capability::ConfigSync),
-            _ => None,
+            Self::Hold(_) | Self::Fault(_) | Self::Restart(_) => &[Capability::HostEngine],
+            Self::Logs(logs) if logs.component == Component::OtelCollector => {
+                &[Capability::ConfigSync, Capability::Pods]
+            }
+            // Nothing tells beforehand which of the cluster's objects its output would take over.
+            Self::Commit(commit) if commit.write.keys().any(is_kustomization) => &[Capability::OwnCluster],
+            _ => &[],
         }
     }
 

@@ -31,17 +31,28 @@ async fn only_what_a_scenario_made_is_changed_or_deleted() {
     };
 
     let (synced, by_hand) = (config_map("default", "synced", ""), config_map("made", "by-hand", ""));
+    let unplaced = "{apiVersion: v1, kind: ConfigMap, metadata: {name: extension-apiserver-authentication}}";
     let namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: made}}";
     sandbox.write(
         "a.yaml",
         format!(
         "{{name: own, steps: [commit: {{write: {{a.yaml: {synced}}}}}, synced: {{}}, apply: [{namespace}, {by_hand}]]}}
 ---\n{{name: intrudes, steps: [commit: {{write: {{a.yaml: {theirs}}}}}]}}
+---\n{{name: namesake, steps: [commit: {{write: {{a.yaml: {unplaced}}}}}]}}
 ---\n{{name: deletes, steps: [delete: {theirs}]}}"
     ),
     );
     let text = exits(1, run("a.yaml"));
-    assert_says(&text, &["passed      own", "failed      intrudes", "failed      deletes", "theirs was there before"]);
+    assert_says(
+        &text,
+        &[
+            "passed      own",
+            "failed      intrudes",
+            "failed      deletes",
+            "failed      namesake",
+            "theirs was there before",
+        ],
+    );
     assert_eq!(cluster.get(&before.reference()).await.unwrap(), Some(before));
     for made in [object(&synced).reference(), ObjectRef::new("v1", "Namespace", None, "made")] {
         assert_eq!(cluster.get(&made).await.unwrap(), None);

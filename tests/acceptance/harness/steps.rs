@@ -112,7 +112,7 @@ fn failure(name: &str) -> String {
 #[case("release", 1, "wanted a request to delete secrets, found none")]
 #[case("fault", 0, "wanted a request to delete secrets, found none")]
 #[case("logs", 0, "found none")]
-#[case("lacks", 0, r#"wanted no line with "synced commit""#)]
+#[case("lacks", 0, "(hidden)")]
 #[case("restart", 2, "config_sync_apply_operations_total")]
 #[case("terraform", 0, "wanted an empty plan, found changes")]
 #[case("terraform-error", 0, r#"wanted an error saying "boom", found none"#)]

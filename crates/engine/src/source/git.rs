@@ -3,7 +3,6 @@
 use std::{
     io,
     path::{Path, PathBuf},
-    time::Duration,
 };
 
 use base64::{Engine as _, engine::general_purpose::STANDARD};
@@ -11,9 +10,7 @@ use kubesync_api::sync::{Git, GitStatus};
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use super::output;
-
-const TIMEOUT: Duration = Duration::from_mins(2);
+use super::{TIMEOUT, output};
 
 /// What a sync's Secrets hold. It has no `Debug`.
 #[derive(Clone, Default, PartialEq, Eq)]

@@ -5,9 +5,12 @@ pub mod git;
 pub mod plan;
 pub mod read;
 
-use std::process::Stdio;
+use std::{process::Stdio, time::Duration};
 
 use tokio::process::Command;
+
+/// How long fetching, or rendering, may take.
+const TIMEOUT: Duration = Duration::from_mins(2);
 
 /// Runs a program, and gives its stdout or else its stderr. Dropping the future kills it.
 async fn output(command: &mut Command) -> Result<String, String> {

@@ -6,7 +6,7 @@ use kubesync_api::sync::SyncError;
 use kubesync_objects::{InvalidObject, Object, yaml};
 use tokio::process::Command;
 
-use super::output;
+use super::{TIMEOUT, output};
 use crate::{FindKustomize, problem::Code};
 
 /// The files that make a folder a kustomization.
@@ -48,7 +48,11 @@ impl Folder {
             |file: &&String| KUSTOMIZATIONS.iter().any(|name| Path::new(file) == self.dir.join(name));
         let Some(path) = self.files.iter().find(is_kustomization) else { return Ok(None) };
         let program = kustomize().await.map_err(|error| Code::RenderingInternal.error(error))?;
-        match output(Command::new(program).arg("build").current_dir(self.root.join(&self.dir))).await {
+        let mut build = Command::new(program);
+        // A remote base must not be fetched with this machine's credentials.
+        build.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).env("GIT_CONFIG_NOSYSTEM", "1");
+        let running = tokio::time::timeout(TIMEOUT, output(build.arg("build").current_dir(self.root.join(&self.dir))));
+        match running.await.unwrap_or_else(|_| Err(format!("it did not end within {} seconds", TIMEOUT.as_secs()))) {
             Ok(text) => Ok(Some((path.clone(), text))),
             Err(stderr) => {
                 let stderr = stderr.replace(&format!("{}/", self.root.display()), "");

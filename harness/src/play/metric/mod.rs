@@ -69,6 +69,9 @@ impl Stage<'_> {
             Err(words) => return Ok(Err(words)),
         };
 
+        if let Some(label) = query.unknown_label(&samples) {
+            return Ok(Err(format!("wanted the label `{label}`, found no series that has it")));
+        }
         let (sum, growth) = (query.sum(&samples), query.growth(before, &samples));
         let bounds = [
             ("", wanted.equals, sum, f64::eq as fn(&f64, &f64) -> bool),

@@ -24,6 +24,13 @@ impl Query<'_> {
         samples.keys().any(|series| series.label("configsync_sync_name").is_some() && self.is_in_scope(series))
     }
 
+    /// A label that none of the metric's series has, and so is probably misspelt.
+    pub fn unknown_label(&self, samples: &Samples) -> Option<&str> {
+        let named: Vec<_> = samples.keys().filter(|series| series.name == self.name).collect();
+        let is_unknown = |name: &str| !named.is_empty() && named.iter().all(|series| series.label(name).is_none());
+        self.labels.iter().find(|(name, value)| !value.is_empty() && is_unknown(name)).map(|(name, _)| name.as_str())
+    }
+
     /// A missing series counts as zero.
     pub fn sum(&self, samples: &Samples) -> f64 {
         self.selected(samples).fold(0.0, |sum, (_, value)| sum + value)
@@ -102,6 +109,13 @@ mod tests {
         );
         assert_eq!(query().sum(&samples.unwrap()), 3.0);
         assert!(!query().is_answered_by(&parse(r#"m{configsync_sync_name="a",k8s_pod_name="old"} 1"#).unwrap()));
+    }
+
+    #[test]
+    fn a_label_that_no_series_has_is_noticed() {
+        let labels = [("componnt".to_owned(), "source".to_owned())].into();
+        let samples = parse(r#"m{component="source"} 1"#).unwrap();
+        assert_eq!(Query { labels: &labels, ..query() }.unknown_label(&samples), Some("componnt"));
     }
 
     #[test]
