@@ -72,13 +72,11 @@ pub fn resource(object: &Object) -> ErrorResource {
     }
 }
 
-/// A write that failed. If the kind has vanished meanwhile, that is a conflict with whoever removed it.
-pub fn failed_write(object: &Object, error: &kubesync_objects::Error) -> SyncError {
+/// Whether a write failed because the object's kind has gone, or is going.
+pub fn kind_has_vanished(error: &kubesync_objects::Error) -> bool {
     let lacks_namespace = error.status().and_then(|it| it.details.as_ref()).is_some_and(|it| it.kind == "namespaces");
-    let is_vanishing = error.to_string().contains("custom resource definition is terminating");
-    let code =
-        if is_vanishing || (error.is_not_found() && !lacks_namespace) { Code::ResourceConflict } else { Code::Apply };
-    code.about(object, error)
+    (error.is_not_found() && !lacks_namespace)
+        || error.to_string().contains("custom resource definition is terminating")
 }
 
 /// Another sync manages the object.

@@ -1,5 +1,5 @@
 name: crd-is-deleted-under-a-cr-write
-description: A CR's write that arrives after its CRD has been deleted is a resource conflict.
+description: A CR's write that arrives after its CRD has been deleted fails the apply, until the CR leaves the source.
 tags: [races, crd]
 steps:
   - apply:
@@ -23,6 +23,6 @@ steps:
   - delete: { apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: { name: anvils.acme.com } }
   - gone: { apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: { name: anvils.acme.com } }
   - release: write
-  - sync_error: { stage: sync, code: 2008 }
+  - sync_error: { stage: sync, code: 2009, message: Anvil }
   - commit: { remove: [anvil.yaml] }
   - synced: {}

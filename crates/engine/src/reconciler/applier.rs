@@ -38,6 +38,14 @@ pub struct Applied {
     pub baselines: HashMap<usize, Baseline>,
 }
 
+/// Why objects are written. Config Sync reports a vanished kind as a conflict only once the commit has synced.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Purpose {
+    #[default]
+    Sync,
+    Repair,
+}
+
 /// Why an object was not written.
 pub enum Refusal {
     Request(Error),
@@ -87,7 +95,7 @@ impl Applier {
     }
 
     /// Makes the cluster hold the plan's objects, and no others of this sync.
-    pub(super) async fn apply(&self, plan: &Plan, commit: &str) -> Applied {
+    pub(super) async fn apply(&self, plan: &Plan, commit: &str, purpose: Purpose) -> Applied {
         let mut applied = Applied::default();
         match Order::of(&plan.objects) {
             Ok(order) if !order.external.is_empty() => {
@@ -97,7 +105,7 @@ impl Applier {
                 }));
             }
             Ok(order) => {
-                let unrecorded = self.apply_in_order(plan, &order, commit, &mut applied).await.err();
+                let unrecorded = self.apply_in_order(plan, &order, commit, purpose, &mut applied).await.err();
                 applied.errors.extend(unrecorded.map(|error| Code::Apply.error(error)));
             }
             Err(error) => {
@@ -128,6 +136,7 @@ impl Applier {
         plan: &Plan,
         order: &Order,
         commit: &str,
+        purpose: Purpose,
         applied: &mut Applied,
     ) -> Result<(), Error> {
         let objects = &plan.objects;
@@ -157,13 +166,13 @@ impl Applier {
                     let rival = survey.live.get(&id).and_then(|live| marks::rival(live, &self.sync));
                     let rival =
                         rival.filter(|rival| marks::is_root(rival)).map(|rival| Refusal::Rival(rival.to_owned()));
-                    applied.errors.extend(rival.map(|rival| self.explain(object, &rival, commit)));
+                    applied.errors.extend(rival.map(|rival| self.explain(object, &rival, commit, purpose)));
                     (fate, true)
                 }
                 Outcome::Failed(refusal) => {
-                    let error = self.explain(object, &refusal, commit);
-                    let fate = if Code::ResourceConflict.marks(&error) { Fate::KindVanished } else { Fate::NotApplied };
-                    applied.errors.push(error);
+                    applied.errors.push(self.explain(object, &refusal, commit, purpose));
+                    let has_vanished = matches!(&refusal, Refusal::Request(error) if problem::kind_has_vanished(error));
+                    let fate = if has_vanished { Fate::KindVanished } else { Fate::NotApplied };
                     // A write that got no answer may have been stored.
                     (fate, matches!(refusal, Refusal::Request(error) if error.code().is_none_or(|code| code >= 500)))
                 }
@@ -216,9 +225,12 @@ impl Applier {
     }
 
     /// Words a refusal for the status, and counts it if it is a conflict.
-    pub(super) fn explain(&self, object: &Object, refusal: &Refusal, commit: &str) -> SyncError {
+    pub(super) fn explain(&self, object: &Object, refusal: &Refusal, commit: &str, purpose: Purpose) -> SyncError {
         let error = match refusal {
-            Refusal::Request(error) => problem::failed_write(object, error),
+            Refusal::Request(error) if purpose == Purpose::Repair && problem::kind_has_vanished(error) => {
+                Code::ResourceConflict.about(object, error)
+            }
+            Refusal::Request(error) => Code::Apply.about(object, error),
             Refusal::Rival(rival) => problem::management_conflict(object, rival),
         };
         if Code::ResourceConflict.marks(&error) || Code::ManagementConflict.marks(&error) {

@@ -16,7 +16,7 @@ use kubesync_objects::{Cluster, Object};
 use tokio::sync::{mpsc, watch};
 
 pub use self::applier::Applier;
-use self::{remediator::Remediator, report::Report};
+use self::{applier::Purpose, remediator::Remediator, report::Report};
 use crate::{
     Shared, marks,
     metrics::{self, Counter, Gauge, Timer},
@@ -57,6 +57,7 @@ impl Trigger {
 struct Declared {
     commit: String,
     plan: Arc<Plan>,
+    purpose: Purpose,
 }
 
 /// See the [module](self).
@@ -163,14 +164,17 @@ impl Reconciler {
                 self.applier.metrics.set(Gauge::DeclaredResources, &[("commit", &self.declared.commit)], 0);
             }
             self.applier.metrics.set(Gauge::DeclaredResources, &[("commit", commit)], plan.objects.len());
-            self.declared = Declared { commit: commit.to_owned(), plan: Arc::new(plan) };
+            self.declared = Declared { commit: commit.to_owned(), plan: Arc::new(plan), purpose: Purpose::Sync };
         }
 
         if let Some(remediator) = self.remediator.take() {
             remediator.stop().await;
         }
         let (start, plan) = (Instant::now(), Arc::clone(&self.declared.plan));
-        let applied = self.applier.apply(&plan, commit).await;
+        let applied = self.applier.apply(&plan, commit, self.declared.purpose).await;
+        if applied.errors.is_empty() {
+            self.declared.purpose = Purpose::Repair;
+        }
         let labels = [("commit", commit), metrics::status(applied.errors.is_empty())];
         self.applier.metrics.time(Timer::Apply, &labels, start);
         self.applier.metrics.set(Gauge::LastApply, &labels, jiff::Timestamp::now().as_second());

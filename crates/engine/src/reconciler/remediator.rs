@@ -16,7 +16,7 @@ use tokio::sync::mpsc;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::Instrument as _;
 
-use super::applier::{Applier, Refusal};
+use super::applier::{Applier, Purpose, Refusal};
 use crate::{
     marks,
     metrics::{self, Counter, Timer},
@@ -107,7 +107,7 @@ impl Task {
                 match self.applier.account.kind(object.api_version(), object.kind()).await {
                     Ok(kind) => kinds.push(kind),
                     Err(error) => {
-                        let error = self.applier.explain(object, &error.into(), &self.commit);
+                        let error = self.applier.explain(object, &error.into(), &self.commit, Purpose::Repair);
                         self.complaints.send((self.commit.clone(), error)).ok();
                     }
                 }
@@ -175,7 +175,7 @@ impl Task {
         };
         let written = written.await;
         applier.metrics.time(Timer::Remediate, &[metrics::status(written.is_ok())], start);
-        let stored = written.map_err(|refusal| applier.explain(declared, &refusal, &self.commit))?;
+        let stored = written.map_err(|refusal| applier.explain(declared, &refusal, &self.commit, Purpose::Repair))?;
         tracing::info!("repaired {id}");
         watched.baseline = Baseline::new(declared, &stored, FIELD_MANAGER);
         self.watched.insert(id.clone(), watched);

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use kubesync_api::sync::SyncError;
 use kubesync_objects::{InvalidObject, Object, yaml};
+use serde::de::IgnoredAny;
 use tokio::process::Command;
 
 use super::{TIMEOUT, output};
@@ -66,7 +67,8 @@ impl Folder {
         let (mut manifests, mut errors) = (Vec::new(), Vec::new());
         let is_manifest = |file: &&String| matches!(file.rsplit_once('.'), Some((_, "yaml" | "yml" | "json")));
         for path in self.files.iter().filter(is_manifest) {
-            let text = self.text(path).map_err(|problem| Code::Unreadable.in_file(path, problem));
+            let text = self.text(path).and_then(|text| check_json(path, &text).map(|()| text));
+            let text = text.map_err(|problem| Code::Unreadable.in_file(path, problem));
             match text.and_then(|text| parse(path, &text)) {
                 Ok(found) => manifests.extend(found),
                 Err(error) => errors.push(error),
@@ -85,6 +87,22 @@ impl Folder {
     }
 }
 
+/// Config Sync reads a `.json` file, and any document that starts with `{`, as JSON and never as YAML.
+fn check_json(path: &str, text: &str) -> Result<(), String> {
+    let (text, is_json_file) = (text.trim_start_matches('\u{feff}'), path.rsplit('.').next() == Some("json"));
+    let mut line = 1;
+    for document in text.trim_start_matches("---").split("\n---") {
+        if (document.trim_start().starts_with('{') || (is_json_file && !text.is_empty()))
+            && let Err(error) = serde_json::from_str::<IgnoredAny>(if is_json_file { text } else { document })
+        {
+            let line = line + error.line() - 1;
+            return Err(format!("line {line}: not JSON, as a .json file and a document that starts with `{{` must be"));
+        }
+        line += document.matches('\n').count() + 1;
+    }
+    Ok(())
+}
+
 /// The objects in one file's text, without those that are only for local tools.
 pub fn parse(path: &str, text: &str) -> Result<Vec<Manifest>, SyncError> {
     let objects = yaml::objects(text).map_err(|error| match error.problem {
@@ -100,7 +118,7 @@ pub fn parse(path: &str, text: &str) -> Result<Vec<Manifest>, SyncError> {
 mod tests {
     use super::*;
 
-    const NAMESPACE: &str = "{apiVersion: v1, kind: Namespace, metadata: {name: a}}";
+    const NAMESPACE: &str = r#"{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "a"}}"#;
 
     fn tree(files: &[&str]) -> (tempfile::TempDir, PathBuf) {
         let outer = tempfile::tempdir().unwrap();
@@ -122,6 +140,19 @@ mod tests {
         };
         assert_eq!(read("apps"), ["apps/a.yaml", "apps/deep/b.json"]);
         assert_eq!(read("."), ["apps/a.yaml", "apps/deep/b.json", "apps2/c.yaml"]);
+    }
+
+    #[rstest::rstest]
+    #[case("a.yaml", "a: {b: c}\n---\n# flow style after a comment\n{a: b}\n---\n{\"a\": 1}\n", None)]
+    #[case("a.json", "", None)]
+    #[case("a.json", "\u{feff}{}\r\n", None)]
+    #[case("a.yaml", "--- {a: b}", Some(1))]
+    #[case("a.yaml", "a: b\r\n---\r\n\r\n{a: b}", Some(4))]
+    #[case("a.json", "a: b", Some(1))]
+    #[case("a.json", "{}\n---\n{}", Some(2))]
+    fn what_looks_like_json_must_be_json(#[case] path: &str, #[case] text: &str, #[case] line: Option<u8>) {
+        let place = check_json(path, text).err().and_then(|error| Some(error.split_once(':')?.0.to_owned()));
+        assert_eq!(place, line.map(|line| format!("line {line}")));
     }
 
     #[test]
