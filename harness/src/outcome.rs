@@ -37,6 +37,11 @@ pub enum Verdict {
         /// Why not.
         reason: String,
     },
+    /// A step did not hold, in the way that the scenario says is a bug of the real Config Sync's.
+    Known {
+        /// The bug.
+        reason: String,
+    },
     /// A step did not hold.
     Failed(Failure),
     /// The infrastructure failed, so nothing is known about the scenario.
@@ -50,7 +55,7 @@ impl Verdict {
     pub fn failure(&self) -> Option<&Failure> {
         match self {
             Self::Failed(failure) | Self::Broken(failure) => Some(failure),
-            Self::Passed | Self::Skipped { .. } | Self::Interrupted => None,
+            Self::Passed | Self::Skipped { .. } | Self::Known { .. } | Self::Interrupted => None,
         }
     }
 }

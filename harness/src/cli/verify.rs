@@ -96,10 +96,13 @@ impl Args {
     }
 
     fn render(&self, findings: &Findings, plan: &Plan) -> anyhow::Result<String> {
-        let Findings { earlier_errors, changes, released, errors } = findings;
+        let Findings { earlier_errors, marked_files, changes, released, errors } = findings;
         let (mut text, from) = (String::new(), self.from.as_deref().unwrap_or_default());
         for (stage, error) in earlier_errors {
             writeln!(text, "warning   {from} itself does not sync: {stage}: {error}")?;
+        }
+        for file in marked_files {
+            writeln!(text, "warning   {file} has a byte-order mark, which Config Sync reads only through Kustomize")?;
         }
         for id in &changes.created {
             writeln!(text, "created   {id}")?;

@@ -33,7 +33,7 @@ use crate::{
     outcome::{self, Evidence, Failure, Outcome, Place, Verdict},
     proxy::Proxy,
     scenario::{Action, Scenario},
-    testbed::{Engine, EnginePlan, Testbed},
+    testbed::{Capability, Engine, EnginePlan, Plan, Testbed},
     timeline::Timeline,
 };
 
@@ -81,6 +81,13 @@ impl Stop {
     fn failure(&mut self) -> &mut Failure {
         let (Self::Failed(failure) | Self::Broken(failure)) = self;
         failure
+    }
+
+    /// Why this is no news, if the scenario names it as a bug of the plan's engine.
+    fn known_reason(&self, scenario: &Scenario, plan: &Plan) -> Option<String> {
+        let (Self::Failed(failure), Some(known)) = (self, &scenario.known_difference) else { return None };
+        let is_known = plan.lacks(Capability::ConfigSync).is_none() && failure.to_string().contains(&known.fails_with);
+        is_known.then(|| known.because.trim().to_owned())
     }
 
     fn at(mut self, title: &str, place: Option<Place>) -> Self {
@@ -139,14 +146,20 @@ async fn play_trial(
         None => Verdict::Interrupted,
         Some(Ok(())) => Verdict::Passed,
         Some(Err(mut stop)) => {
-            stop.failure().evidence.extend(stage.evidence(scenario).await);
-            stop.into()
+            if let Some(reason) = stop.known_reason(scenario, &testbed.plan) {
+                Verdict::Known { reason }
+            } else {
+                stop.failure().evidence.extend(stage.evidence(scenario).await);
+                stop.into()
+            }
         }
     };
     stage.history.draw(&stage.claims, &stage.timeline);
 
     let limit = script.limit(LONG_STEP_LIMIT).max(Duration::from_secs(10));
-    let is_spent = testbed.plan.is_disposable() && stage.claims.defined_kinds.len() > MAX_CRDS_TO_DELETE;
+    // An engine that has met one of its bugs may never let go of its objects.
+    let is_spent = testbed.plan.is_disposable()
+        && (stage.claims.defined_kinds.len() > MAX_CRDS_TO_DELETE || matches!(verdict, Verdict::Known { .. }));
     let cleaned = script.step("clean up".to_owned(), None, Box::pin(stage.clean_up(limit, is_spent))).await;
     let dirty = is_spent || cleaned.is_err() || stage.claims.has_changed_others;
     match (cleaned, &mut verdict) {

@@ -37,6 +37,8 @@ pub struct Verification {
 pub struct Findings {
     /// The errors of the commit that the upgrade started from.
     pub earlier_errors: Vec<(sync::Stage, SyncError)>,
+    /// The files that start with a byte-order mark.
+    pub marked_files: Vec<String>,
     /// What the working tree did to the cluster. `removed` is what was pruned.
     pub changes: Changes,
     /// What left the source and stays on the cluster.
@@ -74,7 +76,8 @@ impl Stage<'_> {
         let left: Vec<_> = changes.removed.iter().filter_map(|id| before.get(id)).map(Object::reference).collect();
         let staying: Snapshot = self.read_all(left.iter().collect()).await?.into_iter().collect();
         let released = changes.removed.extract_if(.., |id| staying.get(id).is_some()).collect();
-        Ok(Findings { earlier_errors, changes, released, errors })
+        let marked_files = what.tree.marked_files(&repository, &commit).await;
+        Ok(Findings { earlier_errors, marked_files, changes, released, errors })
     }
 
     /// Waits until an attempt at the commit has ended, and gives the errors that last.

@@ -7,7 +7,7 @@ use crate::outcome::Verdict;
 pub fn case(case: &Case) -> String {
     let grade = Grade::from(&case.outcome.verdict).as_str();
     let head = match &case.outcome.verdict {
-        Verdict::Skipped { reason } => format!("{grade:11} {}: {reason}", case.name),
+        Verdict::Skipped { reason } | Verdict::Known { reason } => format!("{grade:11} {}: {reason}", case.name),
         _ => format!("{grade:11} {} ({})", case.name, seconds(case.duration)),
     };
     let evidence = case.outcome.verdict.failure().map(ToString::to_string).unwrap_or_default();

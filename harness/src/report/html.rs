@@ -70,7 +70,7 @@ fn badge(grade: Grade) -> Markup {
 
 fn subject_row(subject: &Subject) -> Markup {
     let remark = subject.attempts.iter().find_map(|case| match &case.outcome.verdict {
-        Verdict::Skipped { reason } => Some(reason),
+        Verdict::Skipped { reason } | Verdict::Known { reason } => Some(reason),
         verdict => verdict.failure().map(|failure| &failure.message),
     });
     html! {

@@ -28,6 +28,9 @@ fn test_case(case: &Case) -> TestCase {
     let status = match &case.outcome.verdict {
         Verdict::Passed => TestCaseStatus::success(),
         Verdict::Skipped { reason } => TestCaseStatus::skipped().set_message(reason).clone(),
+        Verdict::Known { reason } => {
+            TestCaseStatus::skipped().set_message(format!("known difference: {reason}")).clone()
+        }
         Verdict::Failed(why) => failure("scenario", &why.message, &why.to_string()),
         Verdict::Broken(why) => failure("infrastructure", &why.message, &why.to_string()),
         Verdict::Interrupted => failure("infrastructure", "interrupted", "interrupted"),

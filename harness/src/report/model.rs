@@ -64,6 +64,8 @@ pub enum Role {
 pub enum Grade {
     Skipped,
     Passed,
+    /// It met a known bug of Config Sync's.
+    Known,
     /// It passed, but only on a retry.
     Flaky,
     Interrupted,
@@ -73,8 +75,8 @@ pub enum Grade {
 
 impl Grade {
     /// From worst to best.
-    pub const ALL: [Self; 6] =
-        [Self::Failed, Self::Broken, Self::Interrupted, Self::Flaky, Self::Passed, Self::Skipped];
+    pub const ALL: [Self; 7] =
+        [Self::Failed, Self::Broken, Self::Interrupted, Self::Flaky, Self::Known, Self::Passed, Self::Skipped];
 
     /// The worst round decides. Within a round, a pass makes up for earlier failures, and nothing else does.
     pub fn of(attempts: &[&Case]) -> Self {
@@ -93,6 +95,7 @@ impl Grade {
         match self {
             Self::Skipped => "skipped",
             Self::Passed => "passed",
+            Self::Known => "known",
             Self::Flaky => "flaky",
             Self::Interrupted => "interrupted",
             Self::Broken => "broken",
@@ -106,6 +109,7 @@ impl From<&Verdict> for Grade {
         match verdict {
             Verdict::Passed => Self::Passed,
             Verdict::Skipped { .. } => Self::Skipped,
+            Verdict::Known { .. } => Self::Known,
             Verdict::Failed(_) => Self::Failed,
             Verdict::Broken(_) => Self::Broken,
             Verdict::Interrupted => Self::Interrupted,
@@ -158,7 +162,7 @@ impl Run {
     }
 
     /// How many scenarios have each grade, from worst to best.
-    pub fn tally(&self) -> [(Grade, usize); 6] {
+    pub fn tally(&self) -> [(Grade, usize); 7] {
         let subjects = self.subjects();
         Grade::ALL
             .map(|grade| (grade, subjects.iter().filter(|it| it.role == Role::Scenario && it.grade == grade).count()))

@@ -74,6 +74,7 @@ fn junit_cases(run: &Run) -> Vec<String> {
 #[case::a_pass_in_another_round(vec![(0, failed()), (1, Verdict::Passed)], Grade::Failed, Exit::Failed)]
 #[case::an_interrupted_retry(vec![(0, failed()), (0, Verdict::Interrupted)], Grade::Failed, Exit::Failed)]
 #[case::a_failure_beside_breakage(vec![(0, broken()), (1, failed())], Grade::Failed, Exit::Failed)]
+#[case::a_known_difference(vec![(0, Verdict::Known { reason: String::new() })], Grade::Known, Exit::Passed)]
 #[case::breakage(vec![(0, Verdict::Passed), (1, broken())], Grade::Broken, Exit::Infrastructure)]
 fn only_a_retry_makes_up_for_a_failure(
     #[case] attempts: Vec<(u32, Verdict)>,

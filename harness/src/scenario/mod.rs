@@ -47,6 +47,8 @@ pub struct Scenario {
     pub requires: Vec<Capability>,
     /// The deadline of each step that has none of its own.
     pub timeout: Option<Span>,
+    /// A bug of the real Config Sync's that makes it fail there.
+    pub known_difference: Option<KnownDifference>,
     /// A place for YAML anchors. It is otherwise ignored.
     #[serde(default, rename = "define")]
     #[schemars(with = "serde_json::Value")]
@@ -57,6 +59,16 @@ pub struct Scenario {
     /// The file that it was read from.
     #[serde(skip)]
     pub file: PathBuf,
+}
+
+/// On the real Config Sync, this one failure is reported as `known` and does not fail the run.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct KnownDifference {
+    /// Text of the failure. Any other failure counts as usual.
+    pub fails_with: String,
+    /// The evidence that it is Config Sync's bug.
+    pub because: String,
 }
 
 impl Scenario {

@@ -2,7 +2,7 @@
 
 use kubesync_tests::Sandbox;
 
-use super::{assert_says, config_map, exits};
+use super::{assert_says, exits};
 
 const CRD: &str = "apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -12,7 +12,11 @@ spec:
   scope: Namespaced
   names: {kind: Anvil, plural: anvils}
   versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]";
-const ANVIL: &str = "{apiVersion: acme.com/v1, kind: Anvil, metadata: {name: a, namespace: shop}}";
+const ANVIL: &str = "apiVersion: acme.com/v1\nkind: Anvil\nmetadata: {name: a, namespace: shop}";
+
+fn config_map(namespace: &str, name: &str, rest: &str) -> String {
+    format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {name}, namespace: {namespace}}}\n{rest}")
+}
 
 fn git(sandbox: &Sandbox, args: &[&str]) -> String {
     let mut git = sandbox.command("git");
@@ -23,7 +27,7 @@ fn git(sandbox: &Sandbox, args: &[&str]) -> String {
 #[test]
 fn an_upgrade_shows_what_the_working_tree_creates_changes_and_prunes() {
     let sandbox = Sandbox::default();
-    let secret = |value| format!("{{apiVersion: v1, kind: Secret, metadata: {{name: s}}, stringData: {{k: {value}}}}}");
+    let secret = |value| format!("apiVersion: v1\nkind: Secret\nmetadata: {{name: s}}\nstringData: {{k: {value}}}");
     sandbox.write("repo/prod/same.yaml", config_map("shop", "same", ""));
     sandbox.write("repo/prod/edited.yaml", config_map("shop", "edited", "data: {k: one}"));
     sandbox.write("repo/prod/secret.yaml", secret("hunter2"));
@@ -49,7 +53,8 @@ fn an_upgrade_shows_what_the_working_tree_creates_changes_and_prunes() {
     let before = state();
 
     let text = exits(0, sandbox.kubesync(["verify", "repo/prod", "--from", "HEAD", "--crds", "crds"]));
-    let wanted = r#"created   Anvil shop/a
+    let wanted = r#"warning   prod/edited.yaml has a byte-order mark, which Config Sync reads only through Kustomize
+created   Anvil shop/a
 changed   ConfigMap shop/edited
             data.k: "one" -> "two"
 changed   Secret default/s

@@ -88,6 +88,16 @@ impl WorkTree {
         run(&["update-ref", &format!("refs/heads/{branch}"), &pushed]).await?;
         Ok(pushed)
     }
+
+    /// The folder's YAML and JSON files that have a byte-order mark, in a commit that was pushed to `repository`.
+    pub async fn marked_files(&self, repository: &Repository, commit: &str) -> Vec<String> {
+        let mut grep = repository.git();
+        grep.args(["-c", "core.quotePath=false", "grep", "--files-with-matches", "-e", "^\u{feff}", commit, "--"]);
+        grep.args(["yaml", "yml", "json"].map(|extension| format!("{}*.{extension}", self.dir)));
+        // It also fails when nothing matches.
+        let found = command::text(&mut grep).await.unwrap_or_default();
+        found.lines().filter_map(|line| Some(line.split_once(':')?.1.to_owned())).collect()
+    }
 }
 
 /// The user named this folder, and in CI it often belongs to another account.
