@@ -1,6 +1,6 @@
 //! What every Kubernetes resource has.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt::Display};
 
 use kubesync_objects::{Cluster, Nonce, drift::Drift};
 use kubesync_plugin::{Attr, Block, Diagnostic, Result};
@@ -102,6 +102,11 @@ impl Common {
         call.is_changed() || drifted || self.nonce.is_unknown()
     }
 
+    /// Whether `cluster` is changed. It may still be the same cluster, under another name.
+    pub fn changes_cluster(&self, prior: Option<&Self>) -> bool {
+        prior.is_some_and(|prior| prior.cluster != self.cluster)
+    }
+
     /// Stores what a refresh found.
     pub fn set_drift<M>(&mut self, mut drift: BTreeMap<String, String>, private: &Private<M>) {
         if private.unfinished {
@@ -115,6 +120,15 @@ impl Common {
         self.drift = Attr::Known([("(owner)".to_owned(), "another resource has taken over".to_owned())].into());
         call.warn(clash.summary, clash.detail);
     }
+}
+
+/// Fails the plan of a change. A destroy plans once as if it were an apply, so drift alone gets only a warning.
+pub fn refuse(call: &mut Call, subject: impl Display, error: Diagnostic) -> Result<()> {
+    if call.is_changed() {
+        return Err(error);
+    }
+    call.warn(format!("The repair of {subject} will fail"), error.detail);
+    Ok(())
 }
 
 pub fn by_field(drift: Vec<Drift>) -> BTreeMap<String, String> {

@@ -11,7 +11,7 @@ use kubesync_plugin::{Attr, Block, Codec as _, Diagnostic, Dynamic, Parsed, Reso
 
 use crate::{
     Call, Kubesync,
-    common::{Common, Private},
+    common::{Common, Private, refuse},
     explain::{Explain, is_verdict, list},
     input,
     timeouts::Phase,
@@ -116,7 +116,7 @@ impl Bundle {
     /// Plans a replacement if this is another bundle than the prior one. That deletes all its objects first.
     async fn plan_move(&self, prior: &Self, cluster: Option<&Cluster>, call: &mut Call) -> Result<bool> {
         let mut moves = (&self.name, &self.inventory_namespace) != (&prior.name, &prior.inventory_namespace);
-        if !moves && self.common.cluster != prior.common.cluster {
+        if !moves && self.common.changes_cluster(Some(&prior.common)) {
             let (nonce, memory) = (self.common.nonce().unwrap_or_default(), &mut Memory::new());
             moves = match cluster {
                 Some(cluster) => !self.on(cluster, memory).is_marked(&nonce).await.map_err(Explain::explain)?,
@@ -166,13 +166,7 @@ impl Bundle {
         if failures.is_empty() {
             return Ok(());
         }
-        let error = Error::Members { failures, written: Vec::new() }.explain();
-        if call.is_changed() {
-            return Err(error);
-        }
-        // A destroy plans once as if it were an apply, and drift alone must not block it.
-        call.warn("The repair of the bundle will fail", error.detail);
-        Ok(())
+        refuse(call, "the bundle", Error::Members { failures, written: Vec::new() }.explain())
     }
 }
 

@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 
 use kubesync_objects::{
-    Cluster, Object, ObjectId, ObjectRef, Path,
+    Cluster, Object, ObjectId, Path,
     owned::{self, Change, Declared, Error, Memory, NONCE, Rivals},
     secret::LAST_APPLIED,
 };
 use kubesync_plugin::{Attr, Block, Codec as _, Diagnostic, Dynamic, Parsed, Resource, Result, Value};
 use serde_json::Value as Json;
 
+use super::owning;
 use crate::{
     Call, Kubesync,
-    common::{Common, Private, by_field},
+    common::{Common, Private, by_field, refuse},
     explain::{Explain, is_verdict},
     input,
     timeouts::Phase,
@@ -55,33 +56,6 @@ pub struct Manifest {
     uid: Attr<String>,
     #[tf(flatten)]
     common: Common,
-}
-
-/// Whether the object on that cluster is this resource's, so that another `cluster` is only another name for it.
-pub(super) async fn is_marked(cluster: Option<&Cluster>, target: &ObjectRef, common: &Common) -> Result<bool> {
-    let Some(cluster) = cluster else { return Ok(false) };
-    let live = cluster.find(target).await.map_err(Explain::explain)?;
-    Ok(live.is_some_and(|live| live.annotation(NONCE).is_some_and(|nonce| Some(nonce) == common.nonce.text())))
-}
-
-/// A failed create returns no state, so its error must name what it leaves.
-pub(super) fn left_behind(error: Diagnostic, object: &Object) -> Diagnostic {
-    error.and(format!("{object} stays in the cluster. The next apply takes it up; destroy will not see it."))
-}
-
-pub(super) fn explain_create(error: Error, declared: &Declared) -> Diagnostic {
-    match error {
-        // Only a request that got no answer may have gone through.
-        Error::Cluster(error)
-            if error.action.starts_with("apply") && error.status().is_none() && !error.is_unknown_kind() =>
-        {
-            let object = &declared.object;
-            error
-                .explain()
-                .and(format!("{object} may have been made. The next apply takes it up; destroy will not see it."))
-        }
-        error => error.explain(),
-    }
 }
 
 impl Manifest {
@@ -149,8 +123,8 @@ impl Manifest {
         before: &Declared,
         cluster: Option<&Cluster>,
     ) -> Result<Option<String>> {
-        if prior.common.cluster != self.common.cluster
-            && !is_marked(cluster, &before.object.reference(), &self.common).await?
+        if self.common.changes_cluster(Some(&prior.common))
+            && !owning::is_marked(cluster, &before.object.reference(), &self.common).await?
         {
             return Ok(Some("it is on another cluster now".to_owned()));
         }
@@ -216,12 +190,7 @@ impl Resource for Manifest {
             Some(prior) => {
                 let (mut private, nonce) = (Private::<Memory>::load(call)?, prior.common.nonce());
                 let applied = prior.applied(&private)?;
-                let mut manifest = owned::Manifest {
-                    cluster: &cluster,
-                    declared: &declared,
-                    nonce: nonce.as_ref(),
-                    memory: &mut private.memory,
-                };
+                let mut manifest = declared.on(&cluster, nonce.as_ref(), &mut private.memory);
                 manifest.check(applied.as_ref().map(|it| &it.object)).await
             }
         };
@@ -230,23 +199,14 @@ impl Resource for Manifest {
             (Err(Error::Cluster(error)), _) if is_verdict(&error) => Err(error.explain()),
             _ => Ok(()),
         };
-        match outcome {
-            // A destroy plans once as if it were an apply, and drift alone must not block it.
-            Err(error) if !call.is_changed() => {
-                call.warn(format!("The repair of {} will fail", declared.object), error.detail);
-            }
-            outcome => outcome?,
-        }
-        Ok(())
+        outcome.or_else(|error| refuse(call, &declared.object, error))
     }
 
     async fn create(&mut self, call: &mut Call) -> Result<()> {
         let (cluster, mut private) = (self.common.connect(call, Phase::Create).await?, Private::<Memory>::default());
         let (declared, nonce) = (self.declared(None)?, self.common.ensure_nonce());
-        let mut manifest =
-            owned::Manifest { cluster: &cluster, declared: &declared, nonce: None, memory: &mut private.memory };
-        let stored = manifest.create(&nonce).await.map_err(|error| explain_create(error, &declared))?;
-        let outcome = self.finish(&cluster, &stored).await.map_err(|error| left_behind(error, &stored));
+        let stored = owning::create(&cluster, &declared, &nonce, &mut private.memory).await?;
+        let outcome = self.finish(&cluster, &stored).await.map_err(|error| owning::left_behind(error, &stored));
         private.finish(call, outcome)
     }
 
@@ -254,12 +214,7 @@ impl Resource for Manifest {
         let Some(cluster) = self.common.connect_if_known(call).await? else { return Ok(Some(self)) };
         let (declared, nonce, mut private) =
             (self.declared(None)?, self.common.nonce(), Private::<Memory>::load(call)?);
-        let manifest = owned::Manifest {
-            cluster: &cluster,
-            declared: &declared,
-            nonce: nonce.as_ref(),
-            memory: &mut private.memory,
-        };
+        let manifest = declared.on(&cluster, nonce.as_ref(), &mut private.memory);
         let Some(live) = manifest.read().await.map_err(Explain::explain)? else { return Ok(None) };
         match manifest.drift(&live) {
             Ok(drift) => self.common.set_drift(by_field(drift), &private),
@@ -276,12 +231,7 @@ impl Resource for Manifest {
         let (cluster, mut private) = (self.common.connect(call, Phase::Update).await?, Private::<Memory>::load(call)?);
         let (declared, known, nonce) = (self.declared(Some(prior))?, prior.common.nonce(), self.common.ensure_nonce());
         let (applied, moved) = (prior.applied(&private)?, private.moved);
-        let mut manifest = owned::Manifest {
-            cluster: &cluster,
-            declared: &declared,
-            nonce: known.as_ref(),
-            memory: &mut private.memory,
-        };
+        let mut manifest = declared.on(&cluster, known.as_ref(), &mut private.memory);
         let written = async {
             if let Some(inherited) = applied.as_ref().filter(|_| moved) {
                 manifest.inherit(inherited).await?;
@@ -298,13 +248,7 @@ impl Resource for Manifest {
     async fn delete(&self, call: &mut Call) -> Result<()> {
         let (cluster, declared, nonce) =
             (self.common.connect(call, Phase::Delete).await?, self.declared(None)?, self.common.nonce());
-        let manifest = owned::Manifest {
-            cluster: &cluster,
-            declared: &declared,
-            nonce: nonce.as_ref(),
-            memory: &mut Memory::default(),
-        };
-        manifest.delete().await.map_err(Explain::explain)
+        declared.on(&cluster, nonce.as_ref(), &mut Memory::default()).delete().await.map_err(Explain::explain)
     }
 
     fn import(id: &str, _: &mut Call) -> Result<Self> {

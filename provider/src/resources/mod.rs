@@ -4,6 +4,7 @@ pub mod bundle;
 pub mod manifest;
 mod moved;
 pub mod operator_config;
+mod owning;
 pub mod patch;
 mod patching;
 pub mod sync;

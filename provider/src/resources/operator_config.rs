@@ -7,14 +7,16 @@ use kubesync_objects::{
     Cluster, ObjectRef, Path,
     patch::{Patch, Typed},
 };
-use kubesync_plugin::{Attr, Block, Codec as _, Diagnostic, Resource, Result, Value};
+use kubesync_plugin::{Attr, Block, Codec as _, Diagnostic, Result, Value};
 use serde::Deserialize as _;
 
-use super::patching::Patching;
+use super::patching::{Patching, Subject};
 use crate::{
-    Call, Kubesync, input,
+    input,
     mirror::{Mirror, Original},
 };
+
+pub type OperatorConfig = Patching<Singleton>;
 
 const ENABLE_FILTER: [&str; 3] = ["collection", "filter", "enableMatchOneOf"];
 
@@ -31,7 +33,7 @@ impl Original for api::OperatorConfig {
 /// someone had set it with `kubectl patch` before. A removed block goes as a whole if everything in it was set by
 /// this resource or by an adopted manager. Destroy leaves the object as it was found.
 #[derive(Block)]
-pub struct OperatorConfig {
+pub struct Singleton {
     /// The object's name.
     #[tf(default = api::NAME, replace)]
     name: Attr<String>,
@@ -43,12 +45,12 @@ pub struct OperatorConfig {
     #[tf(default = Value::List(vec!["kubectl-patch".into(), "kubectl-edit".into()]))]
     adopt_from: Attr<Vec<Attr<String>>>,
     #[tf(flatten)]
-    patching: Patching,
-    #[tf(flatten)]
     settings: Mirror<api::OperatorConfig>,
 }
 
-impl OperatorConfig {
+impl Subject for Singleton {
+    const RESOURCE: &str = "kubesync_operator_config";
+
     fn patch(&self) -> Result<Patch> {
         let target =
             ObjectRef::new(api::API_VERSION, api::KIND, self.namespace.text(), self.name.text().unwrap_or_default());
@@ -56,7 +58,29 @@ impl OperatorConfig {
         let typed =
             Typed { blocks: Mirror::<api::OperatorConfig>::block_paths(), exact: vec![Path::fields(&ENABLE_FILTER)] };
         let patch = Patch::new(target, self.settings.read().json);
-        self.patching.complete(Patch { adopt_from: input::strings(&self.adopt_from), typed: Some(typed), ..patch })
+        Ok(Patch { adopt_from: input::strings(&self.adopt_from), typed: Some(typed), ..patch })
+    }
+
+    fn is_known(&self) -> bool {
+        self.settings.read().is_complete()
+            && self.name.get().and(self.namespace.get()).is_some()
+            && self.adopt_from.clone().encode().is_known()
+    }
+
+    fn problems(&self) -> Vec<Diagnostic> {
+        let reading = self.settings.read();
+        let violations =
+            api::OperatorConfig::deserialize(&reading.json).map(|config| config.violations()).unwrap_or_default();
+        let broken: Vec<_> =
+            violations.iter().filter_map(|violation| reading.diagnose(&violation.field, violation)).collect();
+        reading.problems.into_iter().chain(broken).collect()
+    }
+
+    async fn advise(cluster: &Cluster, patch: &Patch) -> Option<Diagnostic> {
+        let detail = "This cluster's operator ignores match_one_of, and exports every series, unless you also set \
+                      `enable_match_one_of = true`.";
+        let warning = Diagnostic::warning("The filter has no effect", detail);
+        has_idle_filter(cluster, patch).await.then(|| warning.at("match_one_of").at("filter").at("collection"))
     }
 }
 
@@ -71,59 +95,4 @@ async fn has_idle_filter(cluster: &Cluster, patch: &Patch) -> bool {
         |schema: &Schema| ENABLE_FILTER.iter().try_fold(schema, |it, name| it.properties.get(*name)).is_some();
     switch.get(live.json()).is_none_or(|on| on != true)
         && cluster.schema(api::API_VERSION, api::KIND).await.is_ok_and(|schema| knows_switch(schema.root()))
-}
-
-impl Resource for OperatorConfig {
-    type Provider = Kubesync;
-    const NAME: &str = "kubesync_operator_config";
-
-    fn validate(&self) -> Vec<Diagnostic> {
-        let reading = self.settings.read();
-        let violations =
-            api::OperatorConfig::deserialize(&reading.json).map(|config| config.violations()).unwrap_or_default();
-        let broken: Vec<_> =
-            violations.iter().filter_map(|violation| reading.diagnose(&violation.field, violation)).collect();
-        reading.problems.into_iter().chain(broken).chain(self.patch().err()).collect()
-    }
-
-    async fn plan(&mut self, prior: Option<&Self>, call: &mut Call) -> Result<()> {
-        let is_known = self.settings.read().is_complete()
-            && self.name.get().and(self.namespace.get()).is_some()
-            && self.adopt_from.clone().encode().is_known();
-        let patch = self.patch()?;
-        let cluster =
-            self.patching.plan(prior.map(|prior| &prior.patching), is_known.then(|| patch.clone()), call).await?;
-        if let Some(cluster) = cluster
-            && has_idle_filter(&cluster, &patch).await
-        {
-            let detail = "This cluster's operator ignores match_one_of, and exports every series, unless you also set `enable_match_one_of = true`.";
-            call.report(
-                Diagnostic::warning("The filter has no effect", detail)
-                    .at("match_one_of")
-                    .at("filter")
-                    .at("collection"),
-            );
-        }
-        Ok(())
-    }
-
-    async fn plan_destroy(&self, call: &mut Call) -> Result<()> {
-        self.patching.plan_destroy(&self.patch()?, call).await
-    }
-
-    async fn create(&mut self, call: &mut Call) -> Result<()> {
-        self.patching.create(&self.patch()?, call).await
-    }
-
-    async fn read(mut self, call: &mut Call) -> Result<Option<Self>> {
-        Ok(self.patching.read(&self.patch()?, call).await?.then_some(self))
-    }
-
-    async fn update(&mut self, _: &Self, call: &mut Call) -> Result<()> {
-        self.patching.update(&self.patch()?, call).await
-    }
-
-    async fn delete(&self, call: &mut Call) -> Result<()> {
-        self.patching.delete(&self.patch()?, call).await
-    }
 }

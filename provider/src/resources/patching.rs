@@ -4,10 +4,10 @@ use kubesync_objects::{
     Cluster, Path,
     patch::{self, Error, Identity, Memory, OnRemove, Report, Session},
 };
-use kubesync_plugin::{Attr, Block, Diagnostic, Parsed, Result, Step};
+use kubesync_plugin::{Attr, Block, Codec as _, Diagnostic, Parsed, Resource, Result, Step};
 
 use crate::{
-    Call,
+    Call, Kubesync,
     common::{Common, Private, by_field},
     explain::{Explain, is_verdict, list},
     input,
@@ -38,10 +38,32 @@ impl std::str::FromStr for Manager {
     }
 }
 
-#[derive(Block, Clone, Debug)]
-pub struct Patching {
+/// What tells the two resources apart: how they name the object and its fields.
+pub trait Subject: Block + Send + Sync + 'static {
+    const RESOURCE: &str;
+
+    /// The patch as far as it is known, without the shared settings.
+    fn patch(&self) -> Result<patch::Patch>;
+
+    fn is_known(&self) -> bool;
+
+    /// Mistakes that do not keep it from being a patch.
+    fn problems(&self) -> Vec<Diagnostic> {
+        Vec::new()
+    }
+
+    /// A warning for the plan of a change.
+    fn advise(_: &Cluster, _: &patch::Patch) -> impl Future<Output = Option<Diagnostic>> + Send {
+        std::future::ready(None)
+    }
+}
+
+#[derive(Block)]
+pub struct Patching<S: Subject> {
     #[tf(flatten)]
-    pub common: Common,
+    subject: S,
+    #[tf(flatten)]
+    common: Common,
     /// JSON Pointers to fields that must not exist, in the server's spelling: `/metadata/labels/legacy`. They may
     /// not index a list.
     absent: Attr<Vec<Attr<String>>>,
@@ -55,9 +77,10 @@ pub struct Patching {
     field_manager: Attr<String>,
 }
 
-impl Patching {
-    /// Completes a patch with the shared settings.
-    pub fn complete(&self, mut patch: patch::Patch) -> Result<patch::Patch> {
+impl<S: Subject> Patching<S> {
+    /// The patch, as far as it is known.
+    fn patch(&self) -> Result<patch::Patch> {
+        let mut patch = self.subject.patch()?;
         for (index, pointer) in input::strings(&self.absent).iter().enumerate() {
             let invalid = |error| Diagnostic::error("Invalid pointer", error).at(Step::Index(index)).at("absent");
             patch.absent.push(Path::from_pointer(pointer).map_err(invalid)?);
@@ -71,7 +94,7 @@ impl Patching {
     }
 
     fn is_known(&self) -> bool {
-        !self.on_remove.is_unknown() && kubesync_plugin::Codec::encode(self.absent.clone()).is_known()
+        !self.on_remove.is_unknown() && self.absent.clone().encode().is_known()
     }
 
     fn identity(&self) -> Identity {
@@ -79,48 +102,6 @@ impl Patching {
             manager: self.field_manager.text().unwrap_or_default().to_owned(),
             nonce: self.common.nonce().unwrap_or_default(),
         }
-    }
-
-    /// Has the server check a change, and says what it releases. `patch` is none while parts of it are unknown.
-    ///
-    /// Returns the cluster if there will be an apply, for further checks.
-    pub async fn plan(
-        &mut self,
-        prior: Option<&Self>,
-        patch: Option<patch::Patch>,
-        call: &mut Call,
-    ) -> Result<Option<Cluster>> {
-        if !self.common.plan(call) {
-            return Ok(None);
-        }
-        let (cluster, mut memory) =
-            (self.common.connect_for_checks(call).await?, Private::<Memory>::load(call)?.memory);
-        if prior.is_some_and(|prior| prior.common.cluster != self.common.cluster) {
-            let mut is_there = false;
-            if let Some((cluster, patch)) = cluster.as_ref().zip(patch.as_ref()) {
-                is_there = Session { cluster, patch, memory: &mut memory }
-                    .is_marked(&self.identity())
-                    .await
-                    .map_err(Explain::explain)?;
-            }
-            if !is_there {
-                call.replace("cluster");
-            }
-        }
-        let Some((cluster, patch)) = cluster.zip(patch).filter(|_| self.is_known()) else { return Ok(None) };
-        let identity = prior.filter(|_| !call.is_replacing()).map(Self::identity);
-        let target = patch.target.id();
-        if !call.provider()?.is_redefined(&target.group, &target.kind) {
-            let session = &mut Session { cluster: &cluster, patch: &patch, memory: &mut memory };
-            self.announce(&patch, session.preview(identity.as_ref()).await, call)?;
-        }
-        Ok(Some(cluster))
-    }
-
-    pub async fn plan_destroy(&self, patch: &patch::Patch, call: &mut Call) -> Result<()> {
-        let Some(cluster) = self.common.connect_for_checks(call).await? else { return Ok(()) };
-        let session = &mut Session { cluster: &cluster, patch, memory: &mut Private::<Memory>::load(call)?.memory };
-        self.announce(patch, session.preview_destroy(&self.identity()).await, call)
     }
 
     /// What depends on the live object cannot be a planned value, since it may change before the apply.
@@ -141,8 +122,54 @@ impl Patching {
         }
         Ok(())
     }
+}
 
-    pub async fn create(&mut self, patch: &patch::Patch, call: &mut Call) -> Result<()> {
+impl<S: Subject> Resource for Patching<S> {
+    type Provider = Kubesync;
+    const NAME: &str = S::RESOURCE;
+
+    fn validate(&self) -> Vec<Diagnostic> {
+        self.subject.problems().into_iter().chain(self.patch().err()).collect()
+    }
+
+    /// Has the server check a change, and says what it releases.
+    async fn plan(&mut self, prior: Option<&Self>, call: &mut Call) -> Result<()> {
+        let patch = self.subject.is_known().then_some(self.patch()?);
+        if !self.common.plan(call) {
+            return Ok(());
+        }
+        let checkable = self.common.connect_for_checks(call).await?.zip(patch);
+        let memory = &mut Private::<Memory>::load(call)?.memory;
+        let mut session = checkable.as_ref().map(|(cluster, patch)| Session { cluster, patch, memory });
+        if self.common.changes_cluster(prior.map(|prior| &prior.common)) {
+            let is_there = match &mut session {
+                Some(session) => session.is_marked(&self.identity()).await.map_err(Explain::explain)?,
+                None => false,
+            };
+            if !is_there {
+                call.replace("cluster");
+            }
+        }
+        let Some(mut session) = session.filter(|_| self.is_known()) else { return Ok(()) };
+        let identity = prior.filter(|_| !call.is_replacing()).map(Self::identity);
+        let target = session.patch.target.id();
+        if !call.provider()?.is_redefined(&target.group, &target.kind) {
+            self.announce(session.patch, session.preview(identity.as_ref()).await, call)?;
+        }
+        if let Some(advice) = S::advise(session.cluster, session.patch).await {
+            call.report(advice);
+        }
+        Ok(())
+    }
+
+    async fn plan_destroy(&self, call: &mut Call) -> Result<()> {
+        let Some(cluster) = self.common.connect_for_checks(call).await? else { return Ok(()) };
+        let (patch, memory) = (&self.patch()?, &mut Private::<Memory>::load(call)?.memory);
+        self.announce(patch, Session { cluster: &cluster, patch, memory }.preview_destroy(&self.identity()).await, call)
+    }
+
+    async fn create(&mut self, call: &mut Call) -> Result<()> {
+        let patch = &self.patch()?;
         let (cluster, mut private) = (self.common.connect(call, Phase::Create).await?, Private::<Memory>::default());
         let created =
             Session { cluster: &cluster, patch, memory: &mut private.memory }.create(self.field_manager.text()).await;
@@ -163,21 +190,21 @@ impl Patching {
         Ok(())
     }
 
-    /// Returns whether the object still exists.
-    pub async fn read(&mut self, patch: &patch::Patch, call: &mut Call) -> Result<bool> {
-        let Some(cluster) = self.common.connect_if_known(call).await? else { return Ok(true) };
-        let mut private = Private::<Memory>::load(call)?;
+    async fn read(mut self, call: &mut Call) -> Result<Option<Self>> {
+        let Some(cluster) = self.common.connect_if_known(call).await? else { return Ok(Some(self)) };
+        let (patch, mut private) = (&self.patch()?, Private::<Memory>::load(call)?);
         match (Session { cluster: &cluster, patch, memory: &mut private.memory }).drift(&self.identity()).await {
-            Ok(None) => return Ok(false),
+            Ok(None) => return Ok(None),
             Ok(Some(drift)) => self.common.set_drift(by_field(drift), &private),
             Err(clash @ Error::Clash { .. }) => self.common.set_clash(call, clash.explain()),
             Err(error) => return Err(error.explain()),
         }
         call.set_private(&private)?;
-        Ok(true)
+        Ok(Some(self))
     }
 
-    pub async fn update(&self, patch: &patch::Patch, call: &mut Call) -> Result<()> {
+    async fn update(&mut self, _: &Self, call: &mut Call) -> Result<()> {
+        let patch = &self.patch()?;
         let (cluster, mut private) = (self.common.connect(call, Phase::Update).await?, Private::<Memory>::load(call)?);
         let updated = Session { cluster: &cluster, patch, memory: &mut private.memory }.update(&self.identity()).await;
         let report = private.finish(call, updated.map_err(Explain::explain))?;
@@ -185,7 +212,8 @@ impl Patching {
         Ok(())
     }
 
-    pub async fn delete(&self, patch: &patch::Patch, call: &mut Call) -> Result<()> {
+    async fn delete(&self, call: &mut Call) -> Result<()> {
+        let patch = &self.patch()?;
         let (cluster, mut private) = (self.common.connect(call, Phase::Delete).await?, Private::<Memory>::load(call)?);
         let destroyed =
             Session { cluster: &cluster, patch, memory: &mut private.memory }.destroy(&self.identity()).await;

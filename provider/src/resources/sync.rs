@@ -9,11 +9,12 @@ use kubesync_api::{
 };
 use kubesync_objects::{
     Apply, Cluster, Object, ObjectRef,
-    owned::{self, Declared, MANAGER, Memory, Rivals},
+    owned::{Declared, MANAGER, Memory, Rivals},
 };
 use kubesync_plugin::{Attr, Block, Diagnostic, Parsed, Resource, Result, Value};
 use serde_json::json;
 
+use super::owning;
 use crate::{
     Call, Kubesync,
     common::{Common, Private, by_field},
@@ -251,8 +252,8 @@ impl<S: Scope> Resource for Sync<S> {
         }
         self.synced_commit = Attr::Unknown;
         let cluster = self.common.connect_for_checks(call).await?;
-        if prior.is_some_and(|prior| prior.common.cluster != self.common.cluster)
-            && !super::manifest::is_marked(cluster.as_ref(), &self.target(), &self.common).await?
+        if self.common.changes_cluster(prior.map(|prior| &prior.common))
+            && !owning::is_marked(cluster.as_ref(), &self.target(), &self.common).await?
         {
             call.replace("cluster");
         }
@@ -262,11 +263,8 @@ impl<S: Scope> Resource for Sync<S> {
     async fn create(&mut self, call: &mut Call) -> Result<()> {
         let (cluster, mut private) = (self.common.connect(call, Phase::Create).await?, Private::<Memory>::default());
         let (declared, nonce) = (self.declared(), self.common.ensure_nonce());
-        let mut manifest =
-            owned::Manifest { cluster: &cluster, declared: &declared, nonce: None, memory: &mut private.memory };
-        let stored =
-            manifest.create(&nonce).await.map_err(|error| super::manifest::explain_create(error, &declared))?;
-        let outcome = self.await_verdict(&cluster).await.map_err(|error| super::manifest::left_behind(error, &stored));
+        let stored = owning::create(&cluster, &declared, &nonce, &mut private.memory).await?;
+        let outcome = self.await_verdict(&cluster).await.map_err(|error| owning::left_behind(error, &stored));
         private.finish(call, outcome)
     }
 
@@ -284,14 +282,7 @@ impl<S: Scope> Resource for Sync<S> {
         }
 
         // The deletion policy is not reflected: a destroy must not act on one that someone else has set.
-        let declared = self.declared();
-        let manifest = owned::Manifest {
-            cluster: &cluster,
-            declared: &declared,
-            nonce: nonce.as_ref(),
-            memory: &mut Memory::default(),
-        };
-        match manifest.drift(&live) {
+        match self.declared().on(&cluster, nonce.as_ref(), &mut Memory::default()).drift(&live) {
             Ok(mut drift) => {
                 drift.retain(|drift| drift.path.starts_with_fields(&["metadata"]));
                 self.common.set_drift(by_field(drift), &private);
@@ -304,12 +295,7 @@ impl<S: Scope> Resource for Sync<S> {
     async fn update(&mut self, prior: &Self, call: &mut Call) -> Result<()> {
         let (cluster, mut private) = (self.common.connect(call, Phase::Update).await?, Private::<Memory>::load(call)?);
         let (declared, known, nonce) = (self.declared(), prior.common.nonce(), self.common.ensure_nonce());
-        let mut manifest = owned::Manifest {
-            cluster: &cluster,
-            declared: &declared,
-            nonce: known.as_ref(),
-            memory: &mut private.memory,
-        };
+        let mut manifest = declared.on(&cluster, known.as_ref(), &mut private.memory);
         let outcome = match manifest.update(Some(&prior.object()), &nonce).await {
             Ok(_) => self.await_verdict(&cluster).await,
             Err(error) => Err(error.explain()),
@@ -320,12 +306,8 @@ impl<S: Scope> Resource for Sync<S> {
     async fn delete(&self, call: &mut Call) -> Result<()> {
         let (cluster, declared, nonce) =
             (self.common.connect(call, Phase::Delete).await?, self.declared(), self.common.nonce());
-        let manifest = owned::Manifest {
-            cluster: &cluster,
-            declared: &declared,
-            nonce: nonce.as_ref(),
-            memory: &mut Memory::default(),
-        };
+        let memory = &mut Memory::default();
+        let manifest = declared.on(&cluster, nonce.as_ref(), memory);
         // The synced objects are deleted only if the state and the cluster both say so.
         if let Some(live) = manifest.read().await.map_err(Explain::explain)?
             && self.policy() == DeletionPolicy::Orphan

@@ -10,14 +10,19 @@ pub const NONCE: &str = "kubesync.io/nonce";
 
 /// One resource's object on one cluster.
 pub struct Manifest<'a> {
-    /// Its deadline bounds all waits.
-    pub cluster: &'a Cluster,
-    /// The object.
-    pub declared: &'a Declared,
-    /// The resource's nonce; none if the object was imported, and has not been applied since.
-    pub nonce: Option<&'a Nonce>,
-    /// Kept up to date by every call.
-    pub memory: &'a mut Memory,
+    cluster: &'a Cluster,
+    declared: &'a Declared,
+    nonce: Option<&'a Nonce>,
+    memory: &'a mut Memory,
+}
+
+impl Declared {
+    /// The object on a cluster, whose deadline bounds all waits. Every call keeps `memory` up to date.
+    ///
+    /// `nonce` is the resource's. It has none if the object was imported, and has not been applied since.
+    pub fn on<'a>(&'a self, cluster: &'a Cluster, nonce: Option<&'a Nonce>, memory: &'a mut Memory) -> Manifest<'a> {
+        Manifest { cluster, declared: self, nonce, memory }
+    }
 }
 
 impl Manifest<'_> {
