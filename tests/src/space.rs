@@ -107,7 +107,7 @@ impl Space {
     fn object(&self, text: &str) -> Object {
         let mut object = Object::try_from(self.yaml(text)).unwrap();
         let kind = block_on(self.cluster().await_kind(object.api_version(), object.kind())).unwrap();
-        kind.place(&mut object, &self.namespace);
+        object.place(kind.namespaced, &self.namespace);
         object
     }
 

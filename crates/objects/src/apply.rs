@@ -126,7 +126,9 @@ where
                 None => runnable.push(position),
             }
         }
-        let results = concurrently(runnable.iter().map(|position| step(*position)).collect()).await;
+        // A step's future takes kilobytes, so it is made only when its turn comes.
+        let steps = runnable.iter().map(|position| async { Box::pin(step(*position)).await });
+        let results = concurrently(steps.collect()).await;
         for (position, result) in runnable.into_iter().zip(results) {
             outcomes[position] = result.map_or_else(Outcome::Failed, Outcome::Done);
         }

@@ -186,6 +186,12 @@ impl Object {
         }
     }
 
+    /// Gives it the namespace that it will have: none, its own, or else `default`.
+    pub fn place(&mut self, namespaced: bool, default: &str) {
+        let namespace = namespaced.then(|| self.namespace().unwrap_or(default).to_owned());
+        self.set_namespace(namespace.as_deref());
+    }
+
     /// Removes what only a server writes, so that an exported object can be applied. `status` stays.
     pub fn remove_server_fields(&mut self) {
         for field in ["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"] {

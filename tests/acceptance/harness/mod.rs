@@ -8,6 +8,8 @@ mod verify;
 
 use std::process::Command;
 
+use kubesync_tests::assert_says;
+
 /// Runs the command, requires the exit code, and gives all that it printed.
 #[track_caller]
 fn exits(code: i32, mut command: Command) -> String {
@@ -15,13 +17,6 @@ fn exits(code: i32, mut command: Command) -> String {
     let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     assert_eq!(output.status.code(), Some(code), "{text}");
     text
-}
-
-#[track_caller]
-fn assert_says(text: &str, words: &[&str]) {
-    for words in words {
-        assert!(text.contains(words), "{words:?} is missing from:\n{text}");
-    }
 }
 
 /// A ConfigMap on one line. `rest` follows its metadata.

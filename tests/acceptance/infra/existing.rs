@@ -61,7 +61,7 @@ async fn a_run_takes_over_neither_a_real_config_sync_nor_its_root_sync() {
     let sandbox = with_scenarios(&[("a", &[SYNC])]);
     let (local, cluster) = local_cluster::start(&sandbox).await;
     let refusal = |engine| printed(&run_on(&sandbox, &local.kubeconfig_path(), engine).assert().code(3));
-    assert_mentions(&refusal("--engine installed"), &["Config Sync is not installed"]);
+    assert_says(&refusal("--engine installed"), &["Config Sync is not installed"]);
 
     for crd in crds::config_sync().unwrap() {
         cluster.apply(&crd, Apply::by("test")).await.unwrap();
@@ -69,11 +69,11 @@ async fn a_run_takes_over_neither_a_real_config_sync_nor_its_root_sync() {
     apply(&cluster, "{apiVersion: v1, kind: Namespace, metadata: {name: config-management-system}}").await;
     cluster.await_kind(kubesync_api::sync::API_VERSION, "RootSync").await.unwrap();
     let before = census(&cluster).await;
-    assert_mentions(&refusal("--engine builtin"), &["which kubesync did not install"]);
+    assert_says(&refusal("--engine builtin"), &["which kubesync did not install"]);
 
     let root_sync = "{apiVersion: configsync.gke.io/v1beta1, kind: RootSync, metadata: {name: root-sync, namespace: config-management-system}}";
     let root_sync = apply(&cluster, root_sync).await;
-    assert_mentions(&refusal("--engine installed"), &["already has a RootSync called root-sync"]);
+    assert_says(&refusal("--engine installed"), &["already has a RootSync called root-sync"]);
     assert_eq!(cluster.get(&root_sync.reference()).await.unwrap(), Some(root_sync));
     assert_eq!(census(&cluster).await, before);
 }
@@ -86,7 +86,7 @@ async fn an_installed_engine_syncs_over_http_and_a_finalizer_that_blocks_the_cle
     let kubeconfig = sandbox.entries()[0].folder.join("kubeconfig");
 
     let run = run_on(&sandbox, &kubeconfig, "--engine installed --git-address 127.0.0.1").assert().code(3);
-    assert_mentions(&printed(&run), &["example.com/hold"]);
+    assert_says(&printed(&run), &["example.com/hold"]);
     assert_eq!(
         junit(&sandbox, "artifacts/junit_existing-installed.xml"),
         ["set-up passed", "a passed", "b failed", "teardown passed", "c skipped", "completion failed"]

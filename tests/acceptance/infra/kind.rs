@@ -104,7 +104,7 @@ async fn a_manifest_is_installed_as_pods_on_kind_and_sweep_deletes_the_cluster_o
     let entry = sandbox.entries().remove(0);
     let kubectl =
         ["kubectl", "--kubeconfig=/etc/kubernetes/admin.conf", "get", "deploy", "-n=config-management-system"];
-    assert_mentions(&docker(&[&["exec", &nodes(&entry)[0]], &kubectl[..]].concat()), &["1/1"]);
+    assert_says(&docker(&[&["exec", &nodes(&entry)[0]], &kubectl[..]].concat()), &["1/1"]);
 
     drop(run);
     assert_eq!(nodes(&entry).len(), 1);
@@ -117,6 +117,6 @@ fn kind_without_docker_exits_3_says_so_and_leaves_no_entry() {
     let sandbox = Sandbox::default();
     files::write_program(&sandbox.path("tools/kind"), b"#!/bin/sh\necho no docker here >&2\nexit 1\n").unwrap();
     let up = kubesync(&sandbox, "up --cluster kind").env("KUBESYNC_TOOLS", "tools").assert().code(3);
-    assert_mentions(&printed(&up), &["kind cannot reach Docker", "no docker here"]);
+    assert_says(&printed(&up), &["kind cannot reach Docker", "no docker here"]);
     assert_eq!(sandbox.entries().len(), 0);
 }

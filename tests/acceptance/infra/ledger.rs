@@ -7,20 +7,20 @@ fn up_leaves_a_cluster_with_an_engine_for_the_shell_and_down_removes_it() {
     let sandbox = Sandbox::default();
     let script = r#"eval "$("$0" up)" && "$("$0" tools kubectl)" get rootsyncs --all-namespaces"#;
     let shell = sandbox.command("sh").args(["-c", script]).arg(kubesync_tests::kubesync_program()).assert();
-    assert_mentions(&printed(&shell.success()), &["No resources found"]);
+    assert_says(&printed(&shell.success()), &["No resources found"]);
     let daemons = Daemons::of(&sandbox);
     assert_eq!(daemons.running(), 4);
 
-    assert_mentions(&printed(&kubesync(&sandbox, "up").assert().code(2)), &["dev already exists"]);
+    assert_says(&printed(&kubesync(&sandbox, "up").assert().code(2)), &["dev already exists"]);
     kubesync(&sandbox, "sweep").assert().success().stdout("");
-    assert_mentions(
+    assert_says(
         &printed(&kubesync(&sandbox, "ls").assert().success()),
         &["dev ", "kept ", "local cluster, builtin engine"],
     );
 
     kubesync(&sandbox, "down").assert().success();
     assert_eq!((daemons.running(), files_in(&sandbox.path("ledger"))), (0, vec![]));
-    assert_mentions(&printed(&kubesync(&sandbox, "down").assert().code(2)), &["nothing is called dev"]);
+    assert_says(&printed(&kubesync(&sandbox, "down").assert().code(2)), &["nothing is called dev"]);
 }
 
 #[test]
@@ -33,8 +33,8 @@ fn a_killed_run_takes_its_processes_along_and_sweep_removes_the_rest_but_spares_
     drop(killed);
     daemons.await_exit();
     assert_eq!(junit(&sandbox, "artifacts/junit_local-builtin.xml"), ["set-up passed", "completion failed"]);
-    assert_mentions(&printed(&kubesync(&sandbox, "ls").assert()), &["abandoned", "in use by process"]);
-    assert_mentions(&printed(&kubesync(&sandbox, "doctor").assert().success()), &["run `kubesync sweep`"]);
+    assert_says(&printed(&kubesync(&sandbox, "ls").assert()), &["abandoned", "in use by process"]);
+    assert_says(&printed(&kubesync(&sandbox, "doctor").assert().success()), &["run `kubesync sweep`"]);
     kubesync(&sandbox, "sweep --dry-run").assert().success().stdout(format!("would remove {name}\n"));
     kubesync(&sandbox, "sweep").assert().success().stdout(format!("removed {name}\n"));
     let [live] = &sandbox.entries()[..] else { panic!("the live run's entry should be left") };

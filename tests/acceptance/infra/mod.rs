@@ -19,7 +19,7 @@ use std::time::Duration;
 use assert_cmd::assert::Assert;
 use kubesync_infra::files;
 use kubesync_objects::{Apply, Cluster, Connection, Deadline, Object, yaml};
-use kubesync_tests::Sandbox;
+use kubesync_tests::{Sandbox, assert_says};
 use quick_junit::{Report, TestCaseStatus};
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -56,13 +56,6 @@ fn kubesync(sandbox: &Sandbox, args: &str) -> Command {
 fn printed(assert: &Assert) -> String {
     let output = assert.get_output();
     String::from_utf8_lossy(&[&output.stdout[..], &output.stderr].concat()).into_owned()
-}
-
-#[track_caller]
-fn assert_mentions(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "{part:?} is not in:\n{text}");
-    }
 }
 
 /// The cases of a JUnit file, as in `set-up passed`.

@@ -12,14 +12,14 @@ fn a_wrong_expectation_exits_1_and_every_report_shows_wanted_against_found() {
     let run = printed(&kubesync(&sandbox, "run e2e --fail-fast --retries 1").envs(github).assert().code(1));
 
     for report in [&run, &sandbox.read(JUNIT), &sandbox.read("artifacts/report.html"), &sandbox.read("summary.md")] {
-        assert_mentions(report, &["e2e/b.yaml:6", "green", "blue"]);
+        assert_says(report, &["e2e/b.yaml:6", "green", "blue"]);
     }
-    assert_mentions(&run, &["\n::error file=e2e/b.yaml,line=6,", "Failed: 1 failed, 1 passed, 1 skipped"]);
+    assert_says(&run, &["\n::error file=e2e/b.yaml,line=6,", "Failed: 1 failed, 1 passed, 1 skipped"]);
     assert_eq!(
         junit(&sandbox, JUNIT),
         ["set-up passed", "a passed", "b failed", "b failed", "teardown passed", "c skipped"]
     );
-    assert_mentions(
+    assert_says(
         &sandbox.read("artifacts/metadata.json"),
         &[r#""build": "42""#, r#""failed": "1""#, r#""kubernetes": "v1."#],
     );
@@ -43,7 +43,7 @@ fn no_artifact_holds_a_credential_or_a_secrets_value() {
     // The kept cluster shows which credentials there were.
     let run = printed(&kubesync(&sandbox, "run e2e --keep").env("ARTIFACTS", "out").assert().code(1));
     let [kept] = &sandbox.entries()[..] else { panic!("one cluster should be kept") };
-    assert_mentions(&run, &[&format!("kubesync down {}", kept.record.name)]);
+    assert_says(&run, &[&format!("kubesync down {}", kept.record.name)]);
     assert_eq!(kept.stopped_parts().unwrap(), Vec::<String>::new());
     let credential = |file, key| {
         let config: serde_json::Value = serde_json::from_str(&files::read(&kept.folder.join(file)).unwrap()).unwrap();
@@ -71,7 +71,7 @@ fn shards_and_workers_play_each_selected_scenario_once_a_round_and_report_merges
     }
 
     let report = printed(&kubesync(&sandbox, "report shards --artifacts merged").assert().success());
-    assert_mentions(&report, &["2/2 (100%)", "Passed: 4 passed"]);
+    assert_says(&report, &["2/2 (100%)", "Passed: 4 passed"]);
     let mut cases = junit(&sandbox, "merged/junit_local-builtin.xml");
     cases.sort();
     let times = [("a", 2), ("b", 2), ("c", 2), ("d", 2), ("set-up", 3), ("teardown", 3)];
@@ -80,7 +80,7 @@ fn shards_and_workers_play_each_selected_scenario_once_a_round_and_report_merges
         times.iter().flat_map(|(name, times)| vec![format!("{name} passed"); *times]).collect::<Vec<_>>()
     );
     let partial = printed(&kubesync(&sandbox, "report shards/1 --artifacts partial").assert());
-    assert_mentions(&partial, &["shard 2/2 is missing"]);
+    assert_says(&partial, &["shard 2/2 is missing"]);
 }
 
 #[test]
@@ -91,16 +91,16 @@ fn a_cluster_that_does_not_start_exits_3_and_is_a_failed_case() {
     let with_bad_etcd =
         |args| kubesync(&sandbox, args).env("KUBESYNC_TOOLS", format!("tools:{others}")).assert().code(3);
 
-    assert_mentions(&printed(&with_bad_etcd("run e2e")), &["etcd has exited", "the disk is full"]);
+    assert_says(&printed(&with_bad_etcd("run e2e")), &["etcd has exited", "the disk is full"]);
     assert_eq!(junit(&sandbox, JUNIT), ["set-up failed", "teardown passed", "a skipped", "completion failed"]);
-    assert_mentions(&printed(&with_bad_etcd("doctor")), &["PROBLEM  etcd", "the disk is full"]);
+    assert_says(&printed(&with_bad_etcd("doctor")), &["PROBLEM  etcd", "the disk is full"]);
 }
 
 #[test]
 fn a_scenario_that_needs_pods_is_skipped_with_the_reason_and_starts_no_cluster() {
     let sandbox = Sandbox::default();
     sandbox.write("pods.yaml", format!("name: pods\nrequires: [pods]\nsteps:{SYNC}"));
-    assert_mentions(&printed(&kubesync(&sandbox, "run pods.yaml").assert().success()), &["needs pods"]);
+    assert_says(&printed(&kubesync(&sandbox, "run pods.yaml").assert().success()), &["needs pods"]);
     assert_eq!(junit(&sandbox, JUNIT), ["pods skipped"]);
 }
 
@@ -120,6 +120,6 @@ fn a_scenario_that_needs_pods_is_skipped_with_the_reason_and_starts_no_cluster()
 #[case("report e2e", "not the artifacts folder of a run")]
 fn bad_usage_exits_2_and_starts_nothing(#[case] args: &str, #[case] cause: &str) {
     let sandbox = with_scenarios(&[("smoke", &[SYNC])]);
-    assert_mentions(&printed(&kubesync(&sandbox, args).assert().code(2)), &[cause]);
+    assert_says(&printed(&kubesync(&sandbox, args).assert().code(2)), &[cause]);
     assert!(!sandbox.path("ledger").exists() && !sandbox.path("artifacts").exists());
 }

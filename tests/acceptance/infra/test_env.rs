@@ -81,10 +81,7 @@ async fn one_apply_makes_the_quickstart_and_makes_it_again_after_its_cluster_has
     rustix::process::kill_process_group(Pid::from_raw(group.parse().unwrap()).unwrap(), Signal::KILL).unwrap();
     Daemons(vec![log]).await_exit();
 
-    assert_mentions(
-        &checkout.apply(),
-        &["kubesync_cluster.this must be replaced", "false -> true # forces replacement"],
-    );
+    assert_says(&checkout.apply(), &["kubesync_cluster.this must be replaced", "false -> true # forces replacement"]);
     assert_eq!(checkout.settings().await, ["hello", "30s"]);
     assert_eq!(first.running(), 0);
     checkout.destroy_leaves_nothing();
@@ -96,7 +93,7 @@ async fn a_changed_file_is_a_commit_that_gets_synced_and_a_foreign_commit_is_dri
     checkout.apply();
     let settings = format!("{QUICKSTART}/repository/shop/settings.yaml");
     checkout.sandbox.write(&settings, checkout.sandbox.read(&settings).replace("hello", "welcome"));
-    assert_mentions(&checkout.apply(), &["0 added, 3 changed, 0 destroyed"]);
+    assert_says(&checkout.apply(), &["0 added, 3 changed, 0 destroyed"]);
     assert_eq!(checkout.settings().await, ["welcome", "30s"]);
 
     let repository =
@@ -104,7 +101,7 @@ async fn a_changed_file_is_a_commit_that_gets_synced_and_a_foreign_commit_is_dri
     let files = repository.files(DEFAULT_BRANCH).await.unwrap();
     let foreign = Change { write: [("notes.txt".parse().unwrap(), b"by hand".to_vec())].into(), ..Change::default() };
     repository.commit(DEFAULT_BRANCH, &foreign, "by hand").await.unwrap();
-    assert_mentions(&checkout.apply(), &[r#""by hand" -> null"#]);
+    assert_says(&checkout.apply(), &[r#""by hand" -> null"#]);
     assert_eq!(repository.files(DEFAULT_BRANCH).await.unwrap(), files);
 }
 
@@ -133,7 +130,7 @@ async fn bad_settings_fail_validation_at_their_attribute() {
       resource "kubesync_git_repository" "c" { files = { "../escape" = "" } }"#;
     checkout.sandbox.write(&format!("{QUICKSTART}/bad.tf"), bad);
     let refusal = printed(&checkout.run("validate").failure());
-    assert_mentions(
+    assert_says(
         &refusal,
         &[r#""Dev" is not a name"#, r#"`workers` needs backend = "kind""#, "line 5", "is not a path inside"],
     );

@@ -51,8 +51,7 @@ impl Members {
                 scopes.insert(kind.clone(), scope);
             }
             if let Some(Some(namespaced)) = scopes.get(&kind) {
-                let namespace = namespaced.then(|| object.namespace().unwrap_or("default").to_owned());
-                object.set_namespace(namespace.as_deref());
+                object.place(*namespaced, "default");
             }
             if object.label(APPLYSET_PART_OF).is_some_and(|own| own != label) {
                 return Err(Error::Labelled(object.id()));

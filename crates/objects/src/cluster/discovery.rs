@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 
 use super::{Cause, Cluster, Error, request::Request};
-use crate::{Object, deadline::Backoff, did_you_mean};
+use crate::{deadline::Backoff, did_you_mean};
 
 /// How a kind is served in one API version.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -25,14 +25,6 @@ pub struct Kind {
     pub namespaced: bool,
     /// What can be done with it.
     pub verbs: Vec<String>,
-}
-
-impl Kind {
-    /// Gives the object the namespace that it will have: none, its own, or else `default`.
-    pub fn place(&self, object: &mut Object, default: &str) {
-        let namespace = self.namespaced.then(|| object.namespace().unwrap_or(default).to_owned());
-        object.set_namespace(namespace.as_deref());
-    }
 }
 
 /// The kinds of each API version. Each has a lock of its own, so that parallel callers share one request.

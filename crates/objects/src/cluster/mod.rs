@@ -7,7 +7,7 @@ mod watch;
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use futures::StreamExt as _;
+use futures::{FutureExt as _, StreamExt as _};
 use http::Method;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
@@ -340,7 +340,7 @@ pub async fn concurrently<F: Future>(futures: Vec<F>) -> Vec<F::Output> {
     // Unordered, so that one slow future does not hold up the start of the others.
     let mut numbered = Vec::with_capacity(futures.len());
     for (position, future) in futures.into_iter().enumerate() {
-        numbered.push(async move { (position, future.await) });
+        numbered.push(future.map(move |result| (position, result)));
     }
     let mut results: Vec<_> = futures::stream::iter(numbered).buffer_unordered(CONCURRENCY).collect().await;
     results.sort_by_key(|(position, _)| *position);

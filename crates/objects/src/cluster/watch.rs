@@ -85,46 +85,57 @@ impl Cluster {
     ) -> Result<T, Error> {
         let mut last = Cause::Unreachable("the server has not answered".to_owned());
         let waiting = async {
-            let mut judge =
-                |object: Option<&Object>, last: &mut Cause| check(object).map_err(|why| *last = Cause::NotYet(why));
             let mut backoff = Backoff::default();
             loop {
-                match self.once().get(target).await {
-                    Ok(object) => {
-                        if let Ok(done) = judge(object.as_ref(), &mut last) {
-                            return Ok(done);
-                        }
-                    }
-                    Err(error) if error.expired.is_some() => {}
-                    Err(error) if error.is_transient() => last = error.cause,
-                    Err(error) => return Err(error),
-                }
-                match self.once().kind(&target.api_version, &target.kind).await {
-                    Ok(kind) => {
-                        let namespace = Some(target.namespace.clone().unwrap_or_else(|| "default".to_owned()));
-                        let selector = Selector { namespace, name: Some(target.name.clone()), labels: None };
-                        let mut changes = pin!(self.watch(&kind, &selector));
-                        loop {
-                            let object = match changes.next().await {
-                                Some(Change::Listed(objects)) => objects.into_iter().next(),
-                                Some(Change::Applied(object)) => Some(object),
-                                Some(Change::Deleted(_)) => None,
-                                Some(Change::Broken(_)) | None => break,
-                            };
-                            if let Ok(done) = judge(object.as_ref(), &mut last) {
-                                return Ok(done);
-                            }
-                        }
-                        self.forget_kinds(&target.api_version).await;
-                    }
-                    Err(error) if error.expired.is_some() => {}
-                    Err(error) => last = error.cause,
+                if let Some(done) = self.follow(target, &mut check, &mut last).await? {
+                    return Ok(done);
                 }
                 tokio::time::sleep(backoff.next()).await;
             }
         };
         let outcome = self.deadline.run(waiting).await;
         outcome.unwrap_or_else(|expired| Err(Error::new(format!("finish waiting for {target}"), last).after(expired)))
+    }
+
+    /// Reads the object, and then watches it until `check` accepts it or the watch breaks. `last` is why it has not.
+    async fn follow<T>(
+        &self,
+        target: &ObjectRef,
+        check: &mut (impl FnMut(Option<&Object>) -> Result<T, String> + Send),
+        last: &mut Cause,
+    ) -> Result<Option<T>, Error> {
+        match self.once().get(target).await.map(|object| check(object.as_ref())) {
+            Ok(Ok(done)) => return Ok(Some(done)),
+            Ok(Err(why)) => *last = Cause::NotYet(why),
+            Err(error) if error.expired.is_some() => {}
+            Err(error) if error.is_transient() => *last = error.cause,
+            Err(error) => return Err(error),
+        }
+        let kind = match self.once().kind(&target.api_version, &target.kind).await {
+            Ok(kind) => kind,
+            Err(error) if error.expired.is_some() => return Ok(None),
+            Err(error) => {
+                *last = error.cause;
+                return Ok(None);
+            }
+        };
+        let namespace = Some(target.namespace.clone().unwrap_or_else(|| "default".to_owned()));
+        let mut changes =
+            pin!(self.watch(&kind, &Selector { namespace, name: Some(target.name.clone()), labels: None }));
+        loop {
+            let object = match changes.next().await {
+                Some(Change::Listed(objects)) => objects.into_iter().next(),
+                Some(Change::Applied(object)) => Some(object),
+                Some(Change::Deleted(_)) => None,
+                Some(Change::Broken(_)) | None => break,
+            };
+            match check(object.as_ref()) {
+                Ok(done) => return Ok(Some(done)),
+                Err(why) => *last = Cause::NotYet(why),
+            }
+        }
+        self.forget_kinds(&target.api_version).await;
+        Ok(None)
     }
 
     /// Waits until the object is gone, or another has its name. At the deadline, the error names what holds it up.
