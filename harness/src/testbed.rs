@@ -17,7 +17,7 @@ use serde::Deserialize;
 use crate::play::Fixtures;
 
 /// Enough for the real Config Sync to pull its images.
-const INSTALL_LIMIT: Duration = Duration::from_mins(10);
+pub const INSTALL_LIMIT: Duration = Duration::from_mins(10);
 
 /// A testbed could not be set up or torn down.
 #[derive(Debug, thiserror::Error)]

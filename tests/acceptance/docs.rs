@@ -40,11 +40,21 @@ fn every_hcl_example_is_valid() {
 }
 
 #[test]
+fn the_example_of_the_test_env_module_is_valid() {
+    let (terraform, module) = (Terraform::new(&Space::default()), in_repository("terraform/modules/test-env"));
+    let example = fenced(&module.join("README.md"), "hcl").concat();
+    terraform.config(&example).sandbox.write("provider.tf", "");
+    std::os::unix::fs::symlink(in_repository("terraform"), terraform.sandbox.path("terraform")).unwrap();
+    terraform.run(&["get"], 0);
+    assert_says(&terraform.run(&["validate"], 0), &["configuration is valid"]);
+}
+
+#[test]
 fn every_scenario_example_is_valid() {
-    let (sandbox, mut examples) = (Sandbox::default(), examples("yaml"));
-    examples.retain(|(_, example)| example.contains("\nsteps:"));
-    assert!(!examples.is_empty());
+    let (sandbox, examples) = (Sandbox::default(), examples("yaml"));
+    assert!(examples.len() > 5);
     for (page, example) in examples {
+        let example = if example.starts_with("- ") { format!("name: excerpt\nsteps:\n{example}") } else { example };
         let output = sandbox.kubesync([Path::new("lint"), &sandbox.write("example.yaml", example)]).output().unwrap();
         assert!(output.status.success(), "{}: {}", page.display(), String::from_utf8_lossy(&output.stderr));
     }

@@ -11,6 +11,7 @@ pub mod operator_config;
 pub mod quantity;
 pub mod resource_group;
 pub mod schema;
+pub mod source;
 pub mod sync;
 
 /// A broken rule, and the field that breaks it.

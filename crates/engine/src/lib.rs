@@ -25,10 +25,7 @@ use kubesync_objects::{Cluster, ConnectError, Connection, Deadline, ObjectRef};
 
 pub use crate::{
     metrics::Metrics,
-    source::{
-        git::{Checkout, Credentials},
-        read::KUSTOMIZATIONS,
-    },
+    source::git::{Checkout, Credentials},
 };
 
 /// Finds `kustomize`. It is asked only once a source needs rendering, so it may install the program.

@@ -1,13 +1,12 @@
 //! The labels and annotations that say which sync manages an object, and how.
 
 use kubesync_api::{
-    keys,
+    keys::{self, MANAGED, MANAGER},
     sync::{GitStatus, SyncId},
 };
 use kubesync_objects::Object;
 use serde_json::{Map, Value, json};
 
-pub const MANAGED: &str = "configmanagement.gke.io/managed";
 pub const SOURCE_PATH: &str = "configmanagement.gke.io/source-path";
 pub const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "configmanagement.gke.io");
 pub const DETACH: (&str, &str) = ("client.lifecycle.config.k8s.io/deletion", "detach");
@@ -16,7 +15,6 @@ const IGNORE_MUTATION: (&str, &str) = ("client.lifecycle.config.k8s.io/mutation"
 const OWNING_INVENTORY: &str = "config.k8s.io/owning-inventory";
 const TOKEN: &str = "configmanagement.gke.io/token";
 const GIT_CONTEXT: &str = "configsync.gke.io/git-context";
-const MANAGER: &str = "configsync.gke.io/manager";
 const RESOURCE_ID: &str = "configsync.gke.io/resource-id";
 const DECLARED_VERSION: &str = "configsync.gke.io/declared-version";
 

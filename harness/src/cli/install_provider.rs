@@ -17,8 +17,14 @@ pub const PROGRAM: &str = "terraform-provider-kubesync";
 pub const SOURCE: &str = "terraform.local/local/kubesync";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+const EXAMPLES: &str = "\
+Examples:
+  kubesync install-provider && terraform init
+  kubesync install-provider --dir plugins && terraform init -plugin-dir=plugins";
+
 /// Put the provider where terraform and tofu find it
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The provider's program [default: the one beside kubesync, or on PATH]
     #[arg(long, value_name = "FILE")]

@@ -59,6 +59,7 @@ fn state(listing: &Listing) -> Result<String, ledger::Error> {
 
 /// Remove what killed or expired runs left. A live run's clusters, and kept ones, stay
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  kubesync sweep --dry-run")]
 pub struct Sweep {
     /// Only say what would be removed
     #[arg(long)]

@@ -12,15 +12,13 @@ mod tools;
 mod up;
 mod verify;
 
-use std::io::{self, Write};
+use std::io::Write as _;
 use std::process::ExitCode;
-use std::sync::LazyLock;
-use std::time::Duration;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use indicatif::{MultiProgress, ProgressBar, ProgressFinish};
 
-pub(crate) use self::up::export_kubeconfig;
+use crate::exit::{Exit, Usage, usage};
+use crate::terminal::{AboveBars, PROGRESS, export_kubeconfig, say, spinner};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -31,9 +29,6 @@ Examples:
 
 Exit codes:
   0 passed, 1 a scenario failed, 2 bad usage or a bad scenario file, 3 the infrastructure failed";
-
-/// The bars on stderr. Whatever prints while they may be there goes through [`MultiProgress::suspend`].
-pub(crate) static PROGRESS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 /// Runs sync scenarios against real Kubernetes clusters
 #[derive(Parser)]
@@ -64,45 +59,10 @@ enum Command {
     #[command(hide = true)]
     Isolated(engine::Isolated),
     /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  source <(kubesync completions bash)")]
     Completions {
         shell: clap_complete::Shell,
     },
-}
-
-/// How the program ends.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Exit {
-    /// All went well.
-    Passed = 0,
-    /// A scenario failed.
-    Failed = 1,
-    /// Bad usage, a bad scenario file, or no scenario selected.
-    Usage = 2,
-    /// The infrastructure failed.
-    Infrastructure = 3,
-}
-
-/// Marks an error as the user's to mend. Any other error ends the program with [`Exit::Infrastructure`].
-#[derive(Debug, thiserror::Error)]
-#[error(transparent)]
-pub struct Usage(anyhow::Error);
-
-/// Wraps `error` in [`Usage`].
-pub fn usage(error: impl Into<anyhow::Error>) -> anyhow::Error {
-    Usage(error.into()).into()
-}
-
-/// Prints a line on stdout. A reader that has gone away, as `head` does, must not stop a clean-up.
-pub fn say(line: impl std::fmt::Display) {
-    PROGRESS.suspend(|| writeln!(io::stdout(), "{line}").ok());
-}
-
-/// Shows `activity` on a terminal until the spinner is dropped.
-pub fn spinner(activity: &str) -> ProgressBar {
-    let spinner = ProgressBar::new_spinner().with_message(activity.to_owned()).with_finish(ProgressFinish::AndClear);
-    let spinner = PROGRESS.add(spinner);
-    spinner.enable_steady_tick(Duration::from_millis(100));
-    spinner
 }
 
 impl Cli {
@@ -142,19 +102,6 @@ impl Command {
                 Ok(Exit::Passed)
             }
         }
-    }
-}
-
-/// Stderr, with the progress bars moved out of the way.
-struct AboveBars;
-
-impl Write for AboveBars {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        PROGRESS.suspend(|| io::stderr().write(bytes))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        io::stderr().flush()
     }
 }
 

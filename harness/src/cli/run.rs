@@ -16,7 +16,7 @@ use crate::play::Exploration;
 use crate::report::{Run, Shard, console, github};
 use crate::run::{self, Options, Policy, Recorder};
 use crate::scenario::{self, Scenario};
-use crate::testbed::{Capability, ClusterPlan, Plan};
+use crate::testbed::{Capability, Plan};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -98,11 +98,7 @@ impl Args {
     fn exploration(&self, plan: &Plan) -> Option<Exploration> {
         let mut words = vec!["kubesync".to_owned(), "run".to_owned()];
         words.extend(self.paths.iter().map(|path| path.display().to_string()));
-        words.extend(["--cluster", plan.cluster_name(), "--engine", plan.engine_name()].map(str::to_owned));
-        if let ClusterPlan::Existing { kubeconfig, context } = &plan.cluster {
-            words.push(format!("--kubeconfig={}", kubeconfig.display()));
-            words.extend(context.as_ref().map(|context| format!("--context={context}")));
-        }
+        words.extend(self.testbed.words(plan));
         let command = shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
         Some(Exploration { runs: self.explore?, seed: self.seed.unwrap_or_else(|| fastrand::u32(..).into()), command })
     }

@@ -27,6 +27,7 @@ impl Paths {
 
 /// Check scenario files, without a cluster
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  kubesync lint e2e/")]
 pub struct Lint {
     #[command(flatten)]
     paths: Paths,

@@ -35,7 +35,7 @@ pub struct TestbedArgs {
     /// Experimental, Linux only: run that release's programs from this folder, on a local cluster
     #[arg(long, value_name = "DIR", requires = "config_sync_manifest")]
     config_sync_bin: Option<PathBuf>,
-    /// This machine's address as pods see it, for the git server [default: the one that leads to the nodes]
+    /// The address of this machine at which pods reach the git server [default: the one that leads to the nodes]
     #[arg(long, value_name = "IP")]
     git_address: Option<IpAddr>,
     #[command(flatten)]
@@ -102,6 +102,34 @@ impl TestbedArgs {
         Ok(Plan { cluster, engine, git_address: self.git_address, tools })
     }
 
+    /// The options that give the same plan again. They go into reports, so a URL that may hold a login is left out.
+    pub fn words(&self, plan: &Plan) -> Vec<String> {
+        let path = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
+        let public = |source: &String| {
+            if source.contains("://") && source.contains(['@', '?']) { "URL".to_owned() } else { source.clone() }
+        };
+        let context = if let ClusterPlan::Existing { context, .. } = &plan.cluster { context.clone() } else { None };
+        let options = [
+            ("cluster", Some(plan.cluster_name().to_owned())),
+            ("engine", Some(plan.engine_name().to_owned())),
+            ("kubeconfig", path(&self.kubeconfig)),
+            ("context", context),
+            ("config-sync-manifest", self.config_sync_manifest.as_ref().map(public)),
+            ("config-sync-bin", path(&self.config_sync_bin)),
+            ("git-address", self.git_address.map(|address| address.to_string())),
+            ("kind-image", self.kind.image.clone()),
+            ("kind-workers", (self.kind.workers > 0).then(|| self.kind.workers.to_string())),
+            ("kind-config", path(&self.kind.config)),
+        ];
+        let images = self.kind.load.iter().map(|image| ("kind-load", Some(image.clone())));
+        options
+            .into_iter()
+            .chain(images)
+            .filter_map(|(name, value)| Some([format!("--{name}"), value?]))
+            .flatten()
+            .collect()
+    }
+
     fn cluster(&self) -> anyhow::Result<ClusterPlan> {
         let (cluster, engine) = (self.cluster, self.engine.unwrap_or(EngineArg::Builtin));
         ensure!(
@@ -158,5 +186,25 @@ impl KindArgs {
             None => kind::Config::default(),
         };
         Ok(kind::Options { image: self.image.clone(), workers: self.workers, config, load_images: self.load.clone() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args as _, Command, FromArgMatches as _};
+
+    use super::*;
+
+    #[test]
+    fn every_option_is_said_again_but_a_login() {
+        let command = TestbedArgs::augment_args(Command::new("run").no_binary_name(true));
+        let given = "--cluster local --engine builtin --kubeconfig k --config-sync-manifest https://a:b@example.com/m \
+                     --config-sync-bin b --git-address 10.0.0.1 --kind-image i --kind-workers 2 --kind-config c --kind-load l";
+        // The context is the plan's.
+        assert_eq!(command.get_arguments().count(), given.matches("--").count() + 1);
+        let args = TestbedArgs::from_arg_matches(&command.get_matches_from(given.split(' '))).unwrap();
+        let (cluster, tools) = (ClusterPlan::New(Backend::Local), Tools::from_env().unwrap());
+        let plan = Plan { cluster, engine: EnginePlan::Builtin, git_address: None, tools };
+        assert_eq!(args.words(&plan).join(" "), given.replace("https://a:b@example.com/m", "URL"));
     }
 }

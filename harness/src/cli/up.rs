@@ -10,7 +10,7 @@ use kubesync_infra::ledger::{self, Ledger};
 
 use super::ledger::DEFAULT_NAME;
 use super::testbed::TestbedArgs;
-use super::{Exit, say, spinner, usage};
+use super::{Exit, export_kubeconfig, say, spinner, usage};
 use crate::signals;
 
 /// Start a cluster with an engine, and keep it for work by hand
@@ -54,9 +54,4 @@ impl Args {
         say(export_kubeconfig(&plan.kubeconfig(&entry)));
         Ok(Exit::Passed)
     }
-}
-
-/// The shell command that points kubectl at a kubeconfig.
-pub fn export_kubeconfig(path: &std::path::Path) -> String {
-    format!("export KUBECONFIG='{}'", path.to_string_lossy().replace('\'', r"'\''"))
 }

@@ -3,7 +3,7 @@
 use std::{fmt::Write as _, path::PathBuf};
 
 use anyhow::{Context as _, anyhow, ensure};
-use kubesync_api::{duration::GoDuration, sync::SyncId};
+use kubesync_api::{duration::GoDuration, source::is_manifest, sync::SyncId};
 use kubesync_infra::{files, git::WorkTree, ledger::Ledger};
 use kubesync_objects::{Deadline, Object, yaml};
 
@@ -80,9 +80,7 @@ impl Args {
             let count = crds.len();
             for entry in walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name() {
                 let entry = entry?;
-                let is_manifest =
-                    entry.path().extension().is_some_and(|it| it == "yaml" || it == "yml" || it == "json");
-                if entry.file_type().is_file() && (is_manifest || entry.depth() == 0) {
+                if entry.file_type().is_file() && (is_manifest(entry.path()) || entry.depth() == 0) {
                     let file = entry.path();
                     let documents = yaml::documents(&files::read(file)?).with_context(|| file.display().to_string())?;
                     let objects = documents.into_iter().flat_map(|it| yaml::unlist(it.content).unwrap_or_default());

@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use futures::StreamExt;
-use kubesync_api::keys::SYSTEM_NAMESPACE;
+use kubesync_api::keys::{MONITORING_NAMESPACE, SYSTEM_NAMESPACE};
 use kubesync_objects::{Change, Cluster, Connection, Deadline, Object, Selector};
 use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
@@ -30,7 +30,7 @@ pub use self::otlp::Collector;
 /// The programs that the user's folder must hold.
 pub const PROGRAMS: [&str; 3] = ["reconciler-manager", "reconciler", "resource-group"];
 /// Where Config Sync has its Pods. A scenario's own Pods are never run.
-const NAMESPACES: [&str; 3] = [SYSTEM_NAMESPACE, "config-management-monitoring", "resource-group-system"];
+const NAMESPACES: [&str; 3] = [SYSTEM_NAMESPACE, MONITORING_NAMESPACE, "resource-group-system"];
 
 /// What all Pods share.
 pub struct Node {

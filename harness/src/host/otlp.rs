@@ -22,7 +22,7 @@ const AGENT_LABELS: [(&str, &str); 5] = [
     ("configsync_sync_kind", "configsync.gke.io/sync-kind"),
     ("configsync_sync_name", "configsync.gke.io/sync-name"),
     ("configsync_sync_namespace", "configsync.gke.io/sync-namespace"),
-    ("k8s_deployment_name", "configsync.gke.io/deployment-name"),
+    ("k8s_deployment_name", kubesync_api::keys::DEPLOYMENT_NAME),
 ];
 
 type Labels = BTreeMap<String, String>;

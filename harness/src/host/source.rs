@@ -6,8 +6,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use kubesync_api::duration::GoDuration;
+use kubesync_api::source::KUSTOMIZATIONS;
 use kubesync_api::sync::Git;
-use kubesync_engine::{Checkout, Credentials, KUSTOMIZATIONS};
+use kubesync_engine::{Checkout, Credentials};
 use kubesync_infra::tools::{Tool, Tools};
 use kubesync_infra::{command, files};
 use serde_json::json;

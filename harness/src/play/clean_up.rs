@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use kubesync_api::keys::DELETION_POLICY;
+use kubesync_api::keys::{DELETION_POLICY, MANAGER};
 use kubesync_objects::{
     Apply, Deadline, Error, Object, ObjectId, Selector,
     apply::{Outcome, delete, prune_all},
@@ -68,7 +68,7 @@ impl Stage<'_> {
         loop {
             let syncs = self.own_syncs().await?;
             let is_declared = |live: &Object| {
-                let manager = live.annotation("configsync.gke.io/manager");
+                let manager = live.annotation(MANAGER);
                 syncs.iter().any(|(_, other)| manager == Some(&other.id().manager()))
             };
             let Some((live, _)) = syncs.iter().min_by_key(|(live, _)| is_declared(live)) else { return Ok(()) };

@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, fmt, time::Duration};
 
+use kubesync_api::sync;
 use kubesync_objects::Object;
 use sha2::{Digest as _, Sha256};
 use tokio_util::sync::CancellationToken;
@@ -23,6 +24,8 @@ const EFFECTS: [(Effect, bool); 6] = [
     (Effect::Hold, true),
     (Effect::LoseAnswer, true),
 ];
+
+const REST_LIMIT: Duration = Duration::from_secs(20);
 
 /// How to explore.
 #[derive(Clone, Debug)]
@@ -99,6 +102,12 @@ impl Trial {
     }
 
     pub async fn end(&mut self, stage: &Stage<'_>) -> Result<(), Stop> {
+        // A scenario may end while a sync is still at work. One that never comes to rest is compared as it is.
+        for (_, sync) in stage.own_syncs().await? {
+            let id = sync.id();
+            let resting = stage.await_verdict(&id, "rest", |verdict| !matches!(verdict, sync::Verdict::Pending(_)));
+            tokio::time::timeout(REST_LIMIT, resting).await.ok();
+        }
         self.calls = stage.gates.proxy()?.take_calls();
         let general = |object: Object| {
             let mut object: Object = serde_json::from_str(&stage.repos.generalize(&object.json().to_string())).ok()?;
@@ -147,6 +156,10 @@ pub async fn explore(scenario: &Scenario, testbed: &Testbed, cancel: &Cancellati
             return outcome;
         }
         (dirty, caught) = (outcome.dirty, caught + u32::from(trial.gate.reached.is_cancelled()));
+    }
+    if caught == 0 {
+        let reason = "no run made the request that was to be disturbed".to_owned();
+        return Outcome { dirty, ..Verdict::Skipped { reason }.into() };
     }
     tracing::info!(
         "{}: {} runs ended alike; in {caught} the chosen request came and was disturbed",

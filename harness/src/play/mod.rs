@@ -10,6 +10,7 @@ mod history;
 mod logs;
 mod metric;
 mod objects;
+mod pods;
 mod repos;
 mod snapshot;
 mod stage;

@@ -180,8 +180,9 @@ fn file_text(content: &Value) -> String {
 }
 
 fn objects_in(path: &FilePath, content: &[u8]) -> Vec<Object> {
-    let is_manifest = matches!(path.as_str().rsplit_once('.'), Some((_, "yaml" | "yml" | "json")));
-    let documents = is_manifest.then(|| yaml::objects(&String::from_utf8_lossy(content)).ok()).flatten();
+    let documents = kubesync_api::source::is_manifest(path.as_str())
+        .then(|| yaml::objects(&String::from_utf8_lossy(content)).ok())
+        .flatten();
     documents.into_iter().flatten().map(|document| document.content).collect()
 }
 

@@ -2,18 +2,18 @@
 
 use std::time::Duration;
 
-use kubesync_api::sync::{SyncId, SyncKind};
+use kubesync_api::sync::{SyncId, SyncKind, Verdict};
 use kubesync_objects::{Apply, Cluster, Deadline, Object, ObjectRef};
 use serde_json::{Value, json};
 
 use super::{
-    LONG_STEP_LIMIT, Stop, claims::Claims, gates::Gates, history::History, metric::Readings, repos::Repos,
-    terraform::Workspace,
+    CONFIG_SYNC_LIMIT, LONG_STEP_LIMIT, Stop, claims::Claims, gates::Gates, history::History, metric::Readings,
+    repos::Repos, terraform::Workspace,
 };
 use crate::{
     outcome::{Evidence, Place},
     scenario::{Action, Commit, RepoName, RepoPath, Scenario, SyncName},
-    testbed::{Engine, Testbed},
+    testbed::{Engine, INSTALL_LIMIT, Testbed},
     timeline::Timeline,
 };
 
@@ -73,11 +73,24 @@ impl<'a> Stage<'a> {
         self.commit(&Commit { write: [(path, objects)].into(), ..Commit::default() }).await?;
         let root = SyncName::default().0;
         self.create_root_sync(&root, json!({})).await?;
-        self.synced(&root).await?;
+        self.await_first_sync(&root).await?;
         if scenario.actions().any(|action| matches!(action, Action::Metric(metric) if metric.increased_by.is_some())) {
-            self.take_first_reading().await?;
+            self.take_first_reading(&root).await?;
         }
         Ok(())
+    }
+
+    /// An engine in the cluster may have to pull its reconciler's images first, and may not reach this machine.
+    async fn await_first_sync(&mut self, root: &SyncId) -> Result<(), Stop> {
+        let Engine::InCluster { git_address } = self.testbed.engine else { return self.synced(root).await };
+        self.cluster = self.testbed.cluster.within(Deadline::after(INSTALL_LIMIT));
+        self.await_verdict(root, "its reconciler to start", |verdict| !matches!(verdict, Verdict::Pending(_))).await?;
+        self.cluster = self.testbed.cluster.within(Deadline::after(CONFIG_SYNC_LIMIT));
+        self.synced(root).await.map_err(|mut stop| {
+            let advice = format!("pods must reach this machine at {git_address}, on any port; see --git-address");
+            stop.failure().evidence.push(Evidence::new("the git server", advice));
+            stop
+        })
     }
 
     /// Makes a RootSync that follows the first repository, with `spec` added. It never takes over one that exists.

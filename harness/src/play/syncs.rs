@@ -91,7 +91,7 @@ impl Stage<'_> {
         found.into_iter().filter_map(Result::transpose).collect()
     }
 
-    async fn await_verdict(
+    pub async fn await_verdict(
         &self,
         id: &SyncId,
         wanted: &str,

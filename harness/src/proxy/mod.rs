@@ -4,6 +4,7 @@
 
 mod request;
 mod rules;
+mod short_watch;
 
 use std::{
     io,
@@ -146,9 +147,7 @@ impl Relay {
         let (mut head, body) = request.into_parts();
         let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
         head.headers.remove(header::HOST);
-        if head.headers.get(header::USER_AGENT).is_some_and(|agent| agent.as_bytes().starts_with(b"reconciler/")) {
-            head.uri = with_short_watch(&head.uri).unwrap_or(head.uri);
-        }
+        short_watch::rewrite(&mut head);
         let call = Call::of(&head.method, &head.uri);
         let request = Request::from_parts(head, body.into());
         let Some(call) = call else { return self.forward(request, CancellationToken::new()).await };
@@ -201,15 +200,6 @@ impl Relay {
             StreamBody::new(frames.chain(last.flatten())).boxed_unsync()
         }))
     }
-}
-
-/// Has the server end a watch on a sync's objects after three seconds, as a server may at any time.
-///
-/// The real reconciler stops such a watch only at its next event, and holds up the sync for minutes until then.
-fn with_short_watch(uri: &http::Uri) -> Option<http::Uri> {
-    let query = uri.query().filter(|query| query.contains("watch=true") && query.contains("labelSelector=applyset"))?;
-    let others: Vec<_> = query.split('&').filter(|pair| !pair.starts_with("timeoutSeconds=")).collect();
-    format!("{}?{}&timeoutSeconds=3", uri.path(), others.join("&")).parse().ok()
 }
 
 /// A refusal as the API server would word it.

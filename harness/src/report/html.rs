@@ -8,7 +8,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::history::{self, Track};
 use super::model::Subject;
 use super::{Case, Grade, Role, Run, Shard, seconds};
-use crate::cli::Exit;
+use crate::exit::Exit;
 use crate::outcome::{Event, Failure, Lane, Verdict};
 
 /// How many of a scenario's newest attempts its history draws.

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::cli::Exit;
+use crate::exit::Exit;
 use crate::outcome::{Outcome, Verdict};
 
 /// One invocation of `kubesync run`, or all the shards of one.

@@ -5,7 +5,7 @@ use quick_junit::{Report, TestCaseStatus};
 use rstest::rstest;
 
 use super::*;
-use crate::cli::Exit;
+use crate::exit::Exit;
 use crate::outcome::{Event, Evidence, Failure, Lane, Outcome, Place, Step, Verdict};
 
 const HOSTILE: &str = "<script>\"x\"</script> ]]> & 100%\u{1b}[31m\u{0}\u{ffff}\n\n::error::b ##[error]c";

@@ -22,11 +22,11 @@ use self::halt::Halt;
 pub use self::queue::Policy;
 use self::queue::Queue;
 pub use self::recorder::Recorder;
-use crate::cli::{export_kubeconfig, say};
 use crate::outcome::{Failure, Outcome, Verdict};
 use crate::play::{Exploration, explore, play, withdraw_proxy};
 use crate::report::{Case, Role, Run};
 use crate::scenario::Scenario;
+use crate::terminal::{export_kubeconfig, say};
 use crate::testbed::{Plan, Testbed};
 
 /// How long an engine may take to leave an existing cluster.

@@ -7,8 +7,8 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::Timestamp;
 
 use super::facts;
-use crate::cli::{PROGRESS, say, spinner};
 use crate::report::{self, Artifacts, Case, Run, Shard, console};
+use crate::terminal::{PROGRESS, say, spinner};
 use crate::testbed::Plan;
 
 /// What the reports say until the run's end, and so what they go on saying if it is killed.

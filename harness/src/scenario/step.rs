@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, path::PathBuf, time::Duration};
 
-use kubesync_api::sync::Stage;
+use kubesync_api::{source::is_kustomization, sync::Stage};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -244,18 +244,15 @@ pub struct Restart {}
 impl Action {
     /// What it needs of the testbed.
     pub(super) fn needs(&self) -> &'static [Capability] {
-        let is_kustomization = |path: &RepoPath| {
-            std::path::Path::new(path.0.as_str())
-                .file_stem()
-                .is_some_and(|stem| stem.eq_ignore_ascii_case("kustomization"))
-        };
         match self {
             Self::Hold(_) | Self::Fault(_) | Self::Restart(_) => &[Capability::HostEngine],
             Self::Logs(logs) if logs.component == Component::OtelCollector => {
                 &[Capability::ConfigSync, Capability::Pods]
             }
             // Nothing tells beforehand which of the cluster's objects its output would take over.
-            Self::Commit(commit) if commit.write.keys().any(is_kustomization) => &[Capability::OwnCluster],
+            Self::Commit(commit) if commit.write.keys().any(|path| is_kustomization(path.0.as_str())) => {
+                &[Capability::OwnCluster]
+            }
             _ => &[],
         }
     }

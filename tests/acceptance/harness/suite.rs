@@ -19,7 +19,7 @@ fn the_suite_passes_and_skips_only_what_the_local_cluster_cannot_do() {
 #[test]
 fn the_engine_ends_in_the_same_state_however_it_is_disturbed() {
     let explore = ["run", "--filter", "renamed-object", "--explore", "6", "--seed", "1"];
-    assert_says(&exits(0, Sandbox::default().kubesync(explore)), &["6 runs ended alike"]);
+    assert_says(&exits(0, Sandbox::default().kubesync(explore)), &["6 runs ended alike", "1 passed"]);
 }
 
 #[test]

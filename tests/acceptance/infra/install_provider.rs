@@ -1,6 +1,6 @@
 use assert_cmd::prelude::*;
 use kubesync_infra::tools::{Tool, Tools};
-use kubesync_tests::Sandbox;
+use kubesync_tests::{Sandbox, assert_says};
 use rstest::rstest;
 
 const MODULE: &str = r#"
@@ -30,4 +30,17 @@ async fn a_folder_with_a_lock_file_runs_the_reinstalled_build_without_another_in
     let schema = super::printed(&run(&["providers", "schema", "-json"]).success());
     assert!(schema.contains("kubesync_root_sync"));
     run(&["init"]).success();
+}
+
+#[test]
+fn the_programs_of_the_registrys_archive_install_themselves_and_tell_their_version() {
+    let (sandbox, version) = (Sandbox::default(), env!("CARGO_PKG_VERSION"));
+    sandbox.write(&format!("zip/terraform-provider-kubesync_v{version}"), "");
+    let copy = r#"cp "$0" zip/ && chmod +x zip/*"#;
+    sandbox.command("sh").args(["-c", copy]).arg(kubesync_tests::kubesync_program()).assert().success();
+    let run =
+        |args: &[&str]| super::printed(&sandbox.command(sandbox.path("zip/kubesync")).args(args).assert().success());
+    assert_says(&run(&["install-provider"]), &["installed", version]);
+    assert_eq!(run(&["--version"]), format!("kubesync {version}\n"));
+    assert_says(&run(&["completions", "zsh"]), &["#compdef kubesync", "--config-sync-manifest"]);
 }

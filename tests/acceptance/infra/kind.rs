@@ -1,5 +1,4 @@
 use assert_cmd::prelude::*;
-use kubesync_infra::crds;
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::*;
@@ -36,13 +35,13 @@ fn deployment(namespace: &str) -> String {
     )
 }
 
-/// An image that holds one empty folder, removed when it is dropped.
-struct Image(String);
+/// An image that holds one of the sandbox's folders, removed when it is dropped.
+pub struct Image(pub String);
 
 impl Image {
-    fn import(sandbox: &Sandbox) -> Self {
+    pub fn import(sandbox: &Sandbox, folder: &str) -> Self {
         let name = format!("localhost/kubesync-test:{}", fastrand::u32(..));
-        sandbox.command("tar").args(["-cf", "image.tar", "e2e"]).assert().success();
+        sandbox.command("tar").args(["-cf", "image.tar", "-C", folder, "."]).assert().success();
         docker(&["import", sandbox.path("image.tar").to_str().unwrap(), &name]);
         Self(name)
     }
@@ -68,7 +67,7 @@ async fn a_run_on_kind_gets_its_workers_configuration_and_images_and_exports_log
     let sandbox = with_scenarios(&[("pods", &[&pods]), ("wrong", &[SYNC, WRONG])]);
     sandbox.write(USERS_KUBECONFIG.0, USERS_KUBECONFIG.1);
     sandbox.write("kind.yaml", "networking: { serviceSubnet: 10.97.0.0/16 }");
-    let image = Image::import(&sandbox);
+    let image = Image::import(&sandbox, "e2e");
 
     let args = format!("run e2e --cluster kind --kind-workers 1 --kind-config kind.yaml --kind-load {}", image.0);
     let run = Background::start(&mut kubesync(&sandbox, &args)).until("passed", "set-up");
@@ -87,29 +86,6 @@ async fn a_run_on_kind_gets_its_workers_configuration_and_images_and_exports_log
     assert!(!logs.iter().any(|path| path.ends_with("inspect.json")), "{logs:?}");
     assert_eq!(nodes(&entry), Vec::<String>::new());
     assert_eq!(sandbox.read(USERS_KUBECONFIG.0), USERS_KUBECONFIG.1);
-}
-
-#[tokio::test]
-async fn a_manifest_is_installed_as_pods_on_kind_and_sweep_deletes_the_cluster_of_a_killed_run() {
-    let Some(_turn) = turn().await else { return };
-    let sandbox = with_scenarios(&[("hangs", &[HANG])]);
-    // The shape of a Config Sync release, with a pod that does nothing.
-    let mut manifest = vec![deployment("config-management-system")];
-    manifest.push("{ apiVersion: v1, kind: Namespace, metadata: { name: config-management-system } }".to_owned());
-    manifest.extend(crds::config_sync().unwrap().iter().map(|crd| crd.json().to_string()));
-    sandbox.write("release.yaml", manifest.join("\n---\n"));
-
-    let args = "run e2e --cluster kind --engine config-sync --config-sync-manifest release.yaml";
-    let run = Background::start(&mut kubesync(&sandbox, args)).until("passed", "set-up");
-    let entry = sandbox.entries().remove(0);
-    let kubectl =
-        ["kubectl", "--kubeconfig=/etc/kubernetes/admin.conf", "get", "deploy", "-n=config-management-system"];
-    assert_says(&docker(&[&["exec", &nodes(&entry)[0]], &kubectl[..]].concat()), &["1/1"]);
-
-    drop(run);
-    assert_eq!(nodes(&entry).len(), 1);
-    kubesync(&sandbox, "sweep").assert().success();
-    assert_eq!((nodes(&entry).len(), sandbox.entries().len()), (0, 0));
 }
 
 #[test]

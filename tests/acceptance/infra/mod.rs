@@ -6,6 +6,7 @@ mod install_provider;
 mod kind;
 mod ledger;
 mod local_cluster;
+mod pods;
 mod run;
 mod signals;
 mod test_env;

@@ -135,3 +135,23 @@ async fn bad_settings_fail_validation_at_their_attribute() {
         &[r#""Dev" is not a name"#, r#"`workers` needs backend = "kind""#, "line 5", "is not a path inside"],
     );
 }
+
+#[tokio::test]
+async fn an_engine_resource_installs_a_release_and_its_destroy_takes_that_away() {
+    let checkout = Checkout::new(Tool::Terraform).await;
+    let (local, cluster) = local_cluster::start(&checkout.sandbox).await;
+    let release: Vec<_> = kubesync_infra::crds::config_sync().unwrap();
+    let texts: Vec<_> = release.iter().map(|crd| crd.json().to_string()).collect();
+    let manifest = checkout.sandbox.write("release.yaml", texts.join("\n---\n"));
+    let resource = format!(
+        "resource \"kubesync_engine\" \"real\" {{\n provider = kubesync.infra\n kubeconfig = file(\"{}\")\n config_sync_manifest = \"{}\"\n}}",
+        local.kubeconfig_path().display(),
+        manifest.display()
+    );
+    checkout.sandbox.write(&format!("{QUICKSTART}/real.tf"), resource);
+
+    checkout.run("apply -auto-approve -target kubesync_engine.real").success();
+    assert!(cluster.get(&release[0].reference()).await.unwrap().is_some());
+    checkout.run("destroy -auto-approve -target kubesync_engine.real").success();
+    assert!(cluster.get(&release[0].reference()).await.unwrap().is_none_or(|crd| crd.is_terminating()));
+}

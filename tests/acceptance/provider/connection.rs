@@ -6,6 +6,11 @@ use kubesync_infra::tools::Tool;
 use kubesync_tests::{Fault, Relay, Space, Terraform, World, assert_says, block_on};
 use rstest::rstest;
 use serde_json::json;
+use tokio::{
+    io::{AsyncBufReadExt as _, AsyncWriteExt as _, BufReader},
+    net::{TcpListener, TcpStream},
+};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{config_map, manifest};
 
@@ -55,6 +60,30 @@ fn every_way_to_connect_works_side_by_side() {
         assert!(space.has(&format!("v1/ConfigMap/{name}")), "{name}");
     }
     assert!(!terraform.state().contains(rest));
+}
+
+#[test]
+fn proxy_url_tunnels_to_a_server_that_only_the_proxy_can_reach() {
+    let space = Space::default();
+    let (terraform, (host, authority), token) = (Terraform::new(&space), space.server(), space.token(None));
+    let listener = block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
+    let proxy = listener.local_addr().unwrap();
+    let tunnel = async move {
+        while let Ok((client, _)) = listener.accept().await {
+            let (mut client, mut head) = (BufReader::new(client), String::new());
+            while !head.ends_with("\r\n\r\n") && client.read_line(&mut head).await.unwrap() > 0 {}
+            assert_says(&head, &["CONNECT 127.0.0.1:1 "]);
+            let mut server = TcpStream::connect(host.trim_start_matches("https://")).await.unwrap();
+            client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await.unwrap();
+            tokio::spawn(async move { tokio::io::copy_bidirectional(&mut client, &mut server).await });
+        }
+    };
+    let _tunnel = block_on(async { Some(AbortOnDropHandle::new(tokio::spawn(tunnel))) });
+    terraform.connect(&format!(
+        "host = \"https://127.0.0.1:1\"\nproxy_url = \"http://{proxy}\"\ncluster_ca_certificate = {authority:?}\ntoken = {token:?}"
+    ));
+    terraform.config(&one("a", "timeouts { create = \"30s\" }")).converge();
+    assert!(space.has("v1/ConfigMap/a"));
 }
 
 #[test]

@@ -31,8 +31,7 @@ impl Fixture {
     }
 
     fn commit(&self, path: &str, text: &str) -> String {
-        // Config Sync reads a file that starts with a brace as JSON.
-        let text = &format!("---\n{text}");
+        let text = &format!("# Config Sync reads a document that starts with a brace as JSON.\n{text}");
         let change =
             Change { write: [(path.parse().unwrap(), self.space.expand(text).into())].into(), ..Change::default() };
         block_on(self.repository.commit("main", &change, path)).unwrap()
@@ -248,4 +247,24 @@ fn an_imported_sync_is_adopted_in_place() {
     assert_says(&it.terraform.converge(), &["- period =", "0 added, 1 changed, 0 destroyed"]);
     assert_eq!(it.space.field(&it.root, "metadata.uid"), uid);
     assert!([Value::Null, json!("0s")].contains(&it.space.field(&it.root, "spec.git.period")));
+}
+
+#[test]
+fn a_repo_sync_is_imported_and_a_deletion_that_hangs_names_its_finalizer() {
+    let it = Fixture::new(Tool::Terraform);
+    let spec = format!("{{git: {{repo: '{}', branch: main, auth: none}}}}", it.repository.url());
+    let metadata = "{name: repo-sync, finalizers: [example.com/hold]}";
+    let sync = it.space.create(
+        "kubectl-create",
+        &format!("{{apiVersion: configsync.gke.io/v1beta1, kind: RepoSync, metadata: {metadata}, spec: {spec}}}"),
+    );
+    let settings = "name = \"repo-sync\"\n namespace = \"$NS\"\n wait = false\n timeouts { delete = \"3s\" }";
+    it.terraform.config(&format!("resource \"kubesync_repo_sync\" \"it\" {{\n{settings}\n{}}}", it.git("")));
+    assert_says(&it.terraform.run(&["import", "kubesync_repo_sync.it", "repo-sync"], 1), &["NAMESPACE/NAME"]);
+    it.terraform.run(&["import", "kubesync_repo_sync.it", "$NS/repo-sync"], 0);
+    assert_says(&it.terraform.converge(), &["0 added, 1 changed, 0 destroyed"]);
+
+    assert_says(&it.terraform.run(&["destroy", "-auto-approve"], 1), &["example.com/hold"]);
+    it.space.edit("someone", &sync, "metadata: {finalizers: null}");
+    it.terraform.destroy();
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use kubesync_api::{
-    keys::FIELD_MANAGER,
+    keys::{FIELD_MANAGER, MANAGED},
     resource_group::{self, GroupCondition, Member, MemberStatus, ResourceGroupSpec, ResourceGroupStatus},
     sync::{ConditionStatus, StatusMode, SyncId, SyncObject},
 };
@@ -67,7 +67,7 @@ impl Inventory {
         for (key, value) in marks::of_sync(&self.sync).into_iter().chain(own) {
             group.set_label(key, value);
         }
-        group.set_annotation(marks::MANAGED, "enabled");
+        group.set_annotation(MANAGED, "enabled");
         group.set_annotation("configsync.gke.io/status", if self.has_status { "enabled" } else { "disabled" });
         group.json_mut()["spec"] = json!(ResourceGroupSpec { resources: members.into_iter().map(member).collect() });
         self.cluster.apply(&group, WRITE).await

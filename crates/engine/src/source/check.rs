@@ -3,7 +3,7 @@
 use kubesync_api::{keys, sync::SyncId};
 use kubesync_objects::{Object, ObjectRef};
 
-use crate::{marks, problem::Code};
+use crate::problem::Code;
 
 const RESERVED_PREFIXES: [&str; 2] = ["configmanagement.gke.io/", "configsync.gke.io/"];
 const SELECTORS: [&str; 3] = [
@@ -29,10 +29,8 @@ pub fn broken_rules(object: &Object, sync: &SyncId) -> Vec<(Code, String)> {
     let is_reserved = |key: &str| RESERVED_PREFIXES.iter().any(|prefix| key.starts_with(prefix));
     for (key, value) in object.annotations() {
         broken.extend(match key {
-            marks::MANAGED if value == "disabled" => None,
-            marks::MANAGED => {
-                Some((Code::BadManagedAnnotation, format!("the annotation {key} may only be `disabled`")))
-            }
+            keys::MANAGED if value == "disabled" => None,
+            keys::MANAGED => Some((Code::BadManagedAnnotation, format!("the annotation {key} may only be `disabled`"))),
             keys::DELETION_POLICY => None,
             _ if SELECTORS.contains(&key) => {
                 Some((Code::Unsupported, format!("the built-in engine does not support {key}")))

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use kubesync_api::{
-    keys::SYSTEM_NAMESPACE,
+    keys::{MANAGED, SYSTEM_NAMESPACE},
     sync::{SyncError, SyncId, SyncKind},
 };
 use kubesync_objects::{Object, ObjectId, ObjectRef};
@@ -61,7 +61,7 @@ impl Plan {
             }
         }
         errors.extend(duplicates(&plan.objects));
-        let unmanaged = plan.objects.extract_if(.., |object| object.annotation(marks::MANAGED).is_some());
+        let unmanaged = plan.objects.extract_if(.., |object| object.annotation(MANAGED).is_some());
         plan.unmanaged = unmanaged.map(|object| object.id()).collect();
         if errors.is_empty() { Ok(plan) } else { Err(errors) }
     }

@@ -2,7 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use kubesync_api::sync::SyncError;
+use kubesync_api::{
+    keys::LOCAL_CONFIG,
+    source::{is_kustomization, is_manifest},
+    sync::SyncError,
+};
 use kubesync_objects::{InvalidObject, Object, yaml};
 use serde::de::IgnoredAny;
 use tokio::process::Command;
@@ -10,11 +14,8 @@ use tokio::process::Command;
 use super::{TIMEOUT, output};
 use crate::{FindKustomize, problem::Code};
 
-/// The files that make a folder a kustomization.
-pub const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 /// YAML at the top of a repository that is meant for its CI system.
 const NOT_MANIFESTS: [&str; 3] = [".github", ".gitlab", ".gitlab-ci.yml"];
-const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";
 
 /// An object as a file declares it.
 #[derive(Debug)]
@@ -45,9 +46,8 @@ impl Folder {
 
     /// Runs Kustomize, and gives the kustomization's path and the output. There is none without a kustomization.
     pub async fn render(&self, kustomize: &FindKustomize) -> Result<Option<(String, String)>, SyncError> {
-        let is_kustomization =
-            |file: &&String| KUSTOMIZATIONS.iter().any(|name| Path::new(file) == self.dir.join(name));
-        let Some(path) = self.files.iter().find(is_kustomization) else { return Ok(None) };
+        let is_own = |file: &&String| is_kustomization(file) && Path::new(file).parent() == Some(&self.dir);
+        let Some(path) = self.files.iter().find(is_own) else { return Ok(None) };
         let program = kustomize().await.map_err(|error| Code::RenderingInternal.error(error))?;
         let mut build = Command::new(program);
         // A remote base must not be fetched with this machine's credentials.
@@ -65,8 +65,7 @@ impl Folder {
     /// Reads every YAML and JSON file. This blocks.
     pub fn read(&self) -> Result<Vec<Manifest>, Vec<SyncError>> {
         let (mut manifests, mut errors) = (Vec::new(), Vec::new());
-        let is_manifest = |file: &&String| matches!(file.rsplit_once('.'), Some((_, "yaml" | "yml" | "json")));
-        for path in self.files.iter().filter(is_manifest) {
+        for path in self.files.iter().filter(|file| is_manifest(file)) {
             let text = self.text(path).and_then(|text| check_json(path, &text).map(|()| text));
             let text = text.map_err(|problem| Code::Unreadable.in_file(path, problem));
             match text.and_then(|text| parse(path, &text)) {

@@ -93,7 +93,7 @@ impl WorkTree {
     pub async fn marked_files(&self, repository: &Repository, commit: &str) -> Vec<String> {
         let mut grep = repository.git();
         grep.args(["-c", "core.quotePath=false", "grep", "--files-with-matches", "-e", "^\u{feff}", commit, "--"]);
-        grep.args(["yaml", "yml", "json"].map(|extension| format!("{}*.{extension}", self.dir)));
+        grep.args(kubesync_api::source::MANIFEST_EXTENSIONS.map(|extension| format!("{}*.{extension}", self.dir)));
         // It also fails when nothing matches.
         let found = command::text(&mut grep).await.unwrap_or_default();
         found.lines().filter_map(|line| Some(line.split_once(':')?.1.to_owned())).collect()

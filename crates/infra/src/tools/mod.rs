@@ -142,7 +142,10 @@ impl Tools {
 pub fn companion(name: &'static str) -> Result<PathBuf, Error> {
     let beside = env::current_exe().ok().and_then(|program| Some(program.parent()?.to_owned()));
     let path = env::var_os("PATH").unwrap_or_default();
-    find_in(beside.into_iter().chain(env::split_paths(&path)), name).ok_or(Error::NoCompanion(name))
+    // In the registry's archive, the provider's name has its version.
+    find_in(beside.clone().into_iter(), &format!("{name}_v{}", env!("CARGO_PKG_VERSION")))
+        .or_else(|| find_in(beside.into_iter().chain(env::split_paths(&path)), name))
+        .ok_or(Error::NoCompanion(name))
 }
 
 fn find_in(folders: impl Iterator<Item = PathBuf>, name: &str) -> Option<PathBuf> {

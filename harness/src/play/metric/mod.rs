@@ -1,23 +1,20 @@
 //! The `metric` step.
 
+mod declared;
 mod query;
 mod text;
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
-    path::Path,
-};
+use std::collections::BTreeMap;
 
 use kubesync_api::{
-    keys::SYSTEM_NAMESPACE,
-    sync::{NamespaceStrategy, SyncId, SyncKind, SyncObject},
+    keys::MONITORING_NAMESPACE,
+    sync::{SyncId, SyncObject, Verdict},
 };
-use kubesync_objects::{Object, ObjectRef};
 
 use self::{query::Query, text::Samples};
-use super::{Stop, logs::MONITORING_NAMESPACE, stage::Stage};
+use super::{Stop, stage::Stage};
 use crate::{
-    scenario::{Amount, Metric},
+    scenario::{Amount, Component, Metric},
     testbed::{Engine, EnginePlan},
 };
 
@@ -29,9 +26,16 @@ pub struct Readings {
     last: BTreeMap<(SyncId, String, BTreeMap<String, String>), Samples>,
 }
 
+struct Export<'q> {
+    sync: SyncObject,
+    query: Query<'q>,
+    samples: Samples,
+}
+
 impl Stage<'_> {
-    pub async fn take_first_reading(&mut self) -> Result<(), Stop> {
-        self.readings.first = self.poll(async || Ok(self.scrape().await)).await?;
+    pub async fn take_first_reading(&mut self, id: &SyncId) -> Result<(), Stop> {
+        let labels = BTreeMap::new();
+        self.readings.first = self.poll(async || self.export(id, "", &labels).await).await?.samples;
         Ok(())
     }
 
@@ -52,23 +56,10 @@ impl Stage<'_> {
         labels: &BTreeMap<String, String>,
         before: &Samples,
     ) -> Result<Result<Samples, String>, Stop> {
-        let id = &wanted.sync.0;
-        let Some(live) = self.cluster.get(&id.into()).await? else { return Ok(Err(format!("there is no {id}"))) };
-        let sync: SyncObject = live.parse().map_err(Stop::failed)?;
-        let pod = match self.testbed.plan.engine {
-            EnginePlan::Builtin => None,
-            _ => Some(self.reconciler_pod(id).await?.map(|it| it.name().to_owned()).unwrap_or_default()),
-        };
-        let fetched = Some(&*sync.status.source.commit).filter(|commit| !commit.is_empty());
-        let commit = self.head(&sync).or(fetched);
-        let query =
-            Query { name: &wanted.name, labels, sync: sync.id(), generation: sync.metadata.generation, pod, commit };
-        let samples = match self.scrape().await {
-            Ok(samples) if query.is_answered_by(&samples) => samples,
-            Ok(_) => return Ok(Err(format!("the current reconciler of {id} has exported no metrics"))),
+        let Export { sync, query, samples } = match self.export(&wanted.sync.0, &wanted.name, labels).await? {
+            Ok(export) => export,
             Err(words) => return Ok(Err(words)),
         };
-
         if let Some(label) = query.unknown_label(&samples) {
             return Ok(Err(format!("wanted the label `{label}`, found no series that has it")));
         }
@@ -94,46 +85,32 @@ impl Stage<'_> {
         Ok(Ok(samples))
     }
 
-    /// Counts what the sync's head commit declares, from the files and without the engine's help.
-    async fn declared(&self, sync: &SyncObject) -> Result<u32, Stop> {
-        let unknowable =
-            |why| Stop::failed(format_args!("`declared` cannot be worked out, as {why}; write the number"));
-        let source = sync.spec.git.as_ref().zip(self.head(sync).and_then(|head| self.repos.tree(head)));
-        let (git, tree) = source.ok_or_else(|| unknowable("the sync follows none of the scenario's commits"))?;
-        let dir = git.status().dir;
-        let files = tree.iter().filter_map(|(path, objects)| {
-            let path = Path::new(path.as_str());
-            Some((if dir == "." { path } else { path.strip_prefix(&dir).ok()? }, objects))
-        });
-        if files.clone().any(|(path, _)| path.with_extension("").as_os_str().eq_ignore_ascii_case("kustomization")) {
-            return Err(unknowable("Kustomize renders the source"));
-        }
-        let objects: Vec<_> = files.flat_map(|(_, objects)| objects).filter(|object| is_synced(object)).collect();
-        let defined: HashSet<_> = objects.iter().filter_map(|object| object.defined_kind()).collect();
-        let (mut count, mut namespaces) = (0, BTreeSet::new());
-        for object in &objects {
-            if !defined.contains(&(object.group(), object.kind())) {
-                match self.cluster.kind(object.api_version(), object.kind()).await {
-                    Err(error) if error.is_unknown_kind() => continue,
-                    kind => drop(kind?),
-                }
+    /// The metrics, once they have caught up with the sync's status; or else what they lack.
+    async fn export<'q>(
+        &self,
+        id: &SyncId,
+        name: &'q str,
+        labels: &'q BTreeMap<String, String>,
+    ) -> Result<Result<Export<'q>, String>, Stop> {
+        let Some(live) = self.cluster.get(&id.into()).await? else { return Ok(Err(format!("there is no {id}"))) };
+        let sync: SyncObject = live.parse().map_err(Stop::failed)?;
+        let pod = match self.testbed.plan.engine {
+            EnginePlan::Builtin => None,
+            _ => Some(self.pod(Component::Reconciler, id).await?.map(|it| it.name().to_owned()).unwrap_or_default()),
+        };
+        let fetched = Some(&*sync.status.source.commit).filter(|commit| !commit.is_empty());
+        let commit = self.head(&sync).or(fetched).map(str::to_owned);
+        let is_synced = matches!(sync.verdict(commit.as_deref()), Verdict::Synced { .. });
+        let query = Query { name, labels, sync: sync.id(), generation: sync.metadata.generation, pod, commit };
+        Ok(self.scrape().await.and_then(|samples| {
+            if !query.is_answered_by(&samples) {
+                Err(format!("the current reconciler of {id} has exported no metrics"))
+            } else if is_synced && !query.has_seen_the_sync_end(&samples) {
+                Err(format!("the metrics of {id} are from before its last sync"))
+            } else {
+                Ok(Export { sync, query, samples })
             }
-            count += 1;
-            namespaces.extend(object.namespace());
-        }
-
-        let strategy = sync.spec.overrides.as_ref().and_then(|overrides| overrides.namespace_strategy);
-        let is_declared = |name: &str| objects.iter().any(|object| object.is("", "Namespace") && object.name() == name);
-        namespaces.retain(|name| *name != SYSTEM_NAMESPACE && !is_declared(name));
-        if sync.kind == SyncKind::RootSync && strategy != Some(NamespaceStrategy::Explicit) {
-            for name in namespaces {
-                let live = self.cluster.get(&ObjectRef::new("v1", "Namespace", None, name)).await?;
-                count += u32::from(
-                    live.is_none_or(|live| live.annotation("configsync.gke.io/manager") == Some(&sync.id().manager())),
-                );
-            }
-        }
-        Ok(count)
+        }))
     }
 
     async fn scrape(&self) -> Result<Samples, String> {
@@ -155,9 +132,4 @@ impl Stage<'_> {
         let text = text.await.map_err(|error| format!("cannot read the metrics: {error:#}"))?;
         text::parse(&text).map_err(|error| error.to_string())
     }
-}
-
-fn is_synced(object: &Object) -> bool {
-    object.annotation("config.kubernetes.io/local-config").is_none_or(|local| local == "false")
-        && object.annotation("configmanagement.gke.io/managed") != Some("disabled")
 }

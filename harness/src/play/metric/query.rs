@@ -15,13 +15,19 @@ pub struct Query<'a> {
     /// The reconciler's pod, if it has one.
     pub pod: Option<String>,
     /// The head commit, if it is known.
-    pub commit: Option<&'a str>,
+    pub commit: Option<String>,
 }
 
 impl Query<'_> {
     /// Whether the current reconciler has exported anything. Until then, a missing series says nothing.
     pub fn is_answered_by(&self, samples: &Samples) -> bool {
         samples.keys().any(|series| series.label("configsync_sync_name").is_some() && self.is_in_scope(series))
+    }
+
+    /// Whether the export was made after the head commit had synced. Pods export only once a minute.
+    pub fn has_seen_the_sync_end(&self, samples: &Samples) -> bool {
+        let is_of_head = |series| self.is_in_scope(series) && agrees(series, "commit", self.commit.as_deref());
+        samples.keys().any(|series| series.name == "config_sync_last_sync_timestamp" && is_of_head(series))
     }
 
     /// A label that none of the metric's series has, and so is probably misspelt.
@@ -54,7 +60,7 @@ impl Query<'_> {
     }
 
     fn selected<'s>(&self, samples: &'s Samples) -> impl Iterator<Item = (&'s Series, f64)> {
-        let head = self.commit.filter(|_| !self.labels.contains_key("commit"));
+        let head = self.commit.as_deref().filter(|_| !self.labels.contains_key("commit"));
         let is_selected = move |series: &Series| {
             series.name == self.name
                 && self.is_in_scope(series)
@@ -71,6 +77,8 @@ impl Query<'_> {
             ("configsync_sync_namespace", Some(namespace)),
             ("configsync_sync_name", Some(name)),
             ("configsync_sync_generation", Some(&self.generation.to_string())),
+            // The resource-group controller names the reconciler, or the inventory.
+            ("name", Some(&self.sync.reconciler())),
             ("resourcegroup", Some(&format!("{namespace}/{name}"))),
             ("k8s_pod_name", self.pod.as_deref().filter(|_| series.label("configsync_sync_name").is_some())),
         ];
@@ -92,7 +100,7 @@ mod tests {
 
     fn query() -> Query<'static> {
         let (sync, pod) = (SyncId::root("a"), Some("new".to_owned()));
-        Query { name: "m", labels: &NO_LABELS, sync, generation: 2, pod, commit: Some("head") }
+        Query { name: "m", labels: &NO_LABELS, sync, generation: 2, pod, commit: Some("head".to_owned()) }
     }
 
     #[test]
@@ -105,10 +113,17 @@ mod tests {
                m{configsync_sync_name="a",configsync_sync_generation="1"} 16
                m{configsync_sync_name="a",k8s_pod_name="old"} 32
                m{configsync_sync_name="a",commit="earlier"} 64
-               m{resourcegroup="team/a"} 128"#,
+               m{resourcegroup="team/a"} 128
+               m{name="root-reconciler-b"} 256"#,
         );
         assert_eq!(query().sum(&samples.unwrap()), 3.0);
         assert!(!query().is_answered_by(&parse(r#"m{configsync_sync_name="a",k8s_pod_name="old"} 1"#).unwrap()));
+    }
+
+    #[test]
+    fn an_export_from_before_the_head_commit_synced_is_noticed() {
+        let export = |commit| parse(&format!(r#"config_sync_last_sync_timestamp{{commit="{commit}"}} 1"#)).unwrap();
+        assert!(query().has_seen_the_sync_end(&export("head")) && !query().has_seen_the_sync_end(&export("earlier")));
     }
 
     #[test]

@@ -1,0 +1,41 @@
+//! All that the program prints, kept clear of its progress bars.
+
+use std::io::{self, Write};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish};
+
+/// The bars on stderr. Whatever prints while they may be there goes through [`MultiProgress::suspend`].
+pub static PROGRESS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+/// Prints a line on stdout. A reader that has gone away, as `head` does, must not stop a clean-up.
+pub fn say(line: impl std::fmt::Display) {
+    PROGRESS.suspend(|| writeln!(io::stdout(), "{line}").ok());
+}
+
+/// Shows `activity` on a terminal until the spinner is dropped.
+pub fn spinner(activity: &str) -> ProgressBar {
+    let spinner = ProgressBar::new_spinner().with_message(activity.to_owned()).with_finish(ProgressFinish::AndClear);
+    let spinner = PROGRESS.add(spinner);
+    spinner.enable_steady_tick(Duration::from_millis(100));
+    spinner
+}
+
+/// The shell command that points kubectl at a kubeconfig.
+pub fn export_kubeconfig(path: &std::path::Path) -> String {
+    format!("export KUBECONFIG='{}'", path.to_string_lossy().replace('\'', r"'\''"))
+}
+
+/// Stderr, with the progress bars moved out of the way.
+pub struct AboveBars;
+
+impl Write for AboveBars {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        PROGRESS.suspend(|| io::stderr().write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stderr().flush()
+    }
+}

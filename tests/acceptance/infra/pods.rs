@@ -1,0 +1,47 @@
+//! An engine that runs as pods. Config Sync's images cannot be assumed, so the built-in engine plays its part.
+
+use assert_cmd::prelude::*;
+use kubesync_api::keys::BUILTIN_ENGINE_LABEL;
+use kubesync_infra::crds;
+
+use super::{kind::Image, *};
+
+/// Copies kubesync and git, with the libraries that they need, into `root`.
+const PACK: &str = r#"
+set -eu
+mkdir -p root/bin root/tmp
+chmod 1777 root/tmp
+cp "$0" "$(command -v git)" "$(git --exec-path)/git-remote-http" root/bin
+ldd root/bin/* | grep -o '/[^ ]* (' | tr -d '(' | sort -u | xargs cp --parents -t root
+"#;
+
+/// The engine, in the place where a release has its collector.
+const RELEASE: &str = include_str!("../../data/engine-as-pods.yaml");
+
+const STEPS: &str = "
+  - metric: { name: config_sync_declared_resources, equals: declared }
+  - metric: { name: config_sync_apply_operations_total, increased_by: 1 }
+  - logs: { component: otel-collector, contains: 'syncing commit ${repo.root.commit}', lacks: rpc error }";
+
+#[tokio::test]
+async fn pods_reach_git_their_metrics_and_logs_are_read_and_sweep_deletes_the_cluster_of_a_killed_run() {
+    let Some(_turn) = kind::turn().await else { return };
+    let sandbox = with_scenarios(&[("a", &[SYNC, STEPS]), ("hangs", &[HANG])]);
+    sandbox.command("sh").args(["-c", PACK]).arg(kubesync_tests::kubesync_program()).assert().success();
+    let image = Image::import(&sandbox, "root");
+    let mut manifest = vec![RELEASE.replace("IMAGE", &image.0)];
+    for mut crd in crds::config_sync().unwrap() {
+        crd.set_label(BUILTIN_ENGINE_LABEL, "true");
+        manifest.push(crd.json().to_string());
+    }
+    sandbox.write("release.yaml", manifest.join("\n---\n"));
+
+    let options = "--cluster kind --engine config-sync --config-sync-manifest release.yaml --kind-load";
+    let run = Background::start(&mut kubesync(&sandbox, &format!("run e2e {options} {}", image.0)));
+    let (run, entry) = (run.until("passed", "a"), sandbox.entries().remove(0));
+
+    drop(run);
+    assert_eq!(kind::nodes(&entry).len(), 1);
+    kubesync(&sandbox, "sweep").assert().success();
+    assert_eq!((kind::nodes(&entry).len(), sandbox.entries().len()), (0, 0));
+}
