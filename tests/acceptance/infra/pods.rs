@@ -37,7 +37,7 @@ async fn pods_reach_git_their_metrics_and_logs_are_read_and_sweep_deletes_the_cl
     sandbox.write("release.yaml", manifest.join("\n---\n"));
 
     let options = "--cluster kind --engine config-sync --config-sync-manifest release.yaml --kind-load";
-    let run = Background::start(&mut kubesync(&sandbox, &format!("run e2e {options} {}", image.0)));
+    let run = Background::start(&mut kubesync(&sandbox, &format!("run e2e --fail-fast {options} {}", image.0)));
     let (run, entry) = (run.until("passed", "a"), sandbox.entries().remove(0));
 
     drop(run);

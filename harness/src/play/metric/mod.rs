@@ -7,15 +7,16 @@ mod text;
 use std::collections::BTreeMap;
 
 use kubesync_api::{
-    keys::MONITORING_NAMESPACE,
+    keys::{MONITORING_NAMESPACE, SYSTEM_NAMESPACE},
     sync::{SyncId, SyncObject, Verdict},
 };
+use kubesync_objects::ObjectRef;
 
 use self::{query::Query, text::Samples};
 use super::{Stop, stage::Stage};
 use crate::{
     scenario::{Amount, Component, Metric},
-    testbed::{Engine, EnginePlan},
+    testbed::Engine,
 };
 
 /// What `increased_by` counts from.
@@ -94,9 +95,13 @@ impl Stage<'_> {
     ) -> Result<Result<Export<'q>, String>, Stop> {
         let Some(live) = self.cluster.get(&id.into()).await? else { return Ok(Err(format!("there is no {id}"))) };
         let sync: SyncObject = live.parse().map_err(Stop::failed)?;
-        let pod = match self.testbed.plan.engine {
-            EnginePlan::Builtin => None,
-            _ => Some(self.pod(Component::Reconciler, id).await?.map(|it| it.name().to_owned()).unwrap_or_default()),
+        // While a Deployment has no pod, all series are a replaced one's. The built-in engine has neither.
+        let deployment = ObjectRef::new("apps/v1", "Deployment", Some(SYSTEM_NAMESPACE), &id.reconciler());
+        let pod = match self.cluster.get(&deployment).await? {
+            Some(_) => {
+                Some(self.pod(Component::Reconciler, id).await?.map(|it| it.name().to_owned()).unwrap_or_default())
+            }
+            None => None,
         };
         let fetched = Some(&*sync.status.source.commit).filter(|commit| !commit.is_empty());
         let commit = self.head(&sync).or(fetched).map(str::to_owned);
