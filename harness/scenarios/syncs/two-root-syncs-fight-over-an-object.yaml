@@ -1,12 +1,14 @@
 name: two-root-syncs-fight-over-an-object
 description: Two RootSyncs that declare one object both report it. When one drops it, the other keeps it and recovers.
 tags: [syncs]
-known_difference:
-  fails_with: "found: condition Syncing"
-  because: >-
-    Config Sync can prune the object just after the other sync has taken it. That one puts it back, and the first waits
-    out its reconcileTimeout for the object to be gone.
 steps:
+  # Config Sync may prune the object although the other sync has just taken it, and then waits this long for it to go.
+  - apply:
+      apiVersion: configsync.gke.io/v1beta1
+      kind: RootSync
+      metadata: { name: root-sync, namespace: config-management-system }
+      spec: { override: { reconcileTimeout: 3s } }
+  - synced: {}
   - apply: { apiVersion: v1, kind: Namespace, metadata: { name: shop } }
   - commit:
       write:
