@@ -2,7 +2,7 @@
 
 use std::fmt::{Display, Write as _};
 
-use kubesync_objects::{Error, Expired, bundle, owned, patch};
+use kubesync_objects::{Cause, Error, Expired, bundle, owned, patch};
 use kubesync_plugin::Diagnostic;
 
 const MAX_LISTED: usize = 20;
@@ -39,6 +39,7 @@ impl Explain for Error {
             _ if !self.rivals().is_empty() => Diagnostic::error("Another manager owns these fields", self)
                 .and("Take them with `force_conflicts = true`, or leave them out of the manifest or list them in `ignore_fields`."),
             Some(Expired::TimedOut(_)) => Diagnostic::error("Timed out", self).and("The deadlines are set in `timeouts`."),
+            None if matches!(self.cause, Cause::Failed(_)) => Diagnostic::error("The wait cannot succeed", self),
             None if self.status().is_some() => Diagnostic::error("The cluster refused the request", self),
             None => Diagnostic::error("Cannot use the cluster", self),
         }

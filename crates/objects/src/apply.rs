@@ -5,7 +5,7 @@ use std::{collections::HashSet, time::Duration};
 use crate::{
     Cluster, Error, Object, Precondition, concurrently,
     order::{Order, dependents},
-    readiness,
+    readiness::Rules,
 };
 
 /// If an established CRD's kind is not served after this long, someone has deleted the CRD meanwhile.
@@ -45,6 +45,22 @@ where
     Write: Future<Output = Result<Object, E>> + Send,
     E: From<Error>,
 {
+    apply_all_by(Rules::Strict, cluster, objects, order, write, keep).await
+}
+
+/// [`apply_all`] with a choice of what counts as ready.
+pub async fn apply_all_by<T, E, Write>(
+    rules: Rules,
+    cluster: &Cluster,
+    objects: &[Object],
+    order: &Order,
+    write: impl Fn(usize) -> Write + Sync,
+    keep: impl Fn(usize, Object) -> T + Sync,
+) -> Vec<Outcome<T, E>>
+where
+    Write: Future<Output = Result<Object, E>> + Send,
+    E: From<Error>,
+{
     let needed: HashSet<_> = order.needs.iter().flatten().copied().collect();
     let step = |position: usize| {
         let (object, needed, write, keep) = (&objects[position], &needed, &write, &keep);
@@ -54,9 +70,8 @@ where
                 briefly.await_kind(object.api_version(), object.kind()).await?;
             }
             let stored = write(position).await?;
-            if needed.contains(&position) && readiness::ready(&stored).is_err() {
-                let ready = |live: Option<&Object>| readiness::ready(live.ok_or("it does not exist")?);
-                cluster.wait(&stored.reference(), ready).await?;
+            if needed.contains(&position) {
+                cluster.await_ready(&stored, rules).await?;
             }
             Ok(keep(position, stored))
         }

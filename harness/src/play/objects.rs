@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, pin::pin, time::Duration};
 
 use futures::StreamExt as _;
-use kubesync_objects::{Apply, Change, Object, ObjectId, Precondition, readiness};
+use kubesync_objects::{Apply, Change, Object, ObjectId, Precondition, readiness::Rules};
 
 use super::{Stop, stage::Stage};
 use crate::scenario::Partial;
@@ -40,9 +40,7 @@ impl Stage<'_> {
             self.claim(&[&object]).await?;
             let stored = self.cluster.apply(&object, BY_HAND).await?;
             if stored.defined_kind().is_some() {
-                self.cluster
-                    .wait(&stored.reference(), |live| readiness::ready(live.ok_or("it does not exist")?))
-                    .await?;
+                self.cluster.await_ready(&stored, Rules::Strict).await?;
             }
         }
         Ok(())

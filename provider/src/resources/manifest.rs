@@ -144,11 +144,7 @@ impl Manifest {
 
     async fn finish(&mut self, cluster: &Cluster, stored: &Object) -> Result<()> {
         (self.uid, self.secret_data_wo_keys) = (stored.uid().into(), input::keys(&self.secret_data_wo));
-        let expectations = Expectations::new(&self.wait_for, Some(stored))?;
-        if expectations.check(stored).is_err() {
-            expectations.wait(cluster, &stored.reference()).await?;
-        }
-        Ok(())
+        Expectations::new(&self.wait_for, Some(stored))?.wait_after_write(cluster, stored).await.map(drop)
     }
 }
 

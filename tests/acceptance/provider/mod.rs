@@ -9,6 +9,7 @@ mod patch;
 mod patch_kills;
 mod patch_table;
 mod sync;
+mod waits;
 
 /// A Deployment named `web`, or an Anvil like it, with one container named `app`.
 fn workload(api_version: &str, kind: &str) -> String {

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
+    sync::OnceLock,
     time::{Duration, Instant},
 };
 
@@ -10,12 +11,12 @@ use kubesync_api::{
     sync::{DeletionPolicy, SyncError, SyncId, SyncKind, SyncObject},
 };
 use kubesync_objects::{
-    Apply, Cluster, Deadline, Error, Object, ObjectId, Selector,
-    apply::{Outcome, apply_all, delete, prune_all},
+    Apply, Cause, Cluster, Deadline, Error, Object, ObjectId, Selector,
+    apply::{Outcome, apply_all_by, delete, prune_all},
     concurrently,
     drift::Baseline,
     order::{self, Order},
-    readiness,
+    readiness::{self, Rules, Status},
 };
 
 use super::inventory::{Fate, Inventory};
@@ -149,37 +150,46 @@ impl Applier {
         }
         let survey = &self.survey(&all).await;
 
+        // An object that is written counts as applied even if the wait after it fails. Only its dependents suffer.
+        let written: &Vec<_> = &objects.iter().map(|_| OnceLock::new()).collect();
         let write = |position: usize| async move {
-            self.write(&objects[position], survey.get(&objects[position].id())?, "applier").await
+            let object = &objects[position];
+            let stored = self.write(object, survey.get(&object.id())?, "applier").await?;
+            let status = readiness::status(&stored, Rules::Kstatus);
+            written[position].get_or_init(|| (status, Baseline::new(object, &stored, FIELD_MANAGER)));
+            Ok(stored)
         };
-        let keep = |position: usize, stored: Object| {
-            let fate = if readiness::ready(&stored).is_ok() { Fate::Ready } else { Fate::NotReady };
-            (fate, Baseline::new(&objects[position], &stored, FIELD_MANAGER))
-        };
+        let outcomes = apply_all_by(Rules::Kstatus, &self.patient(), objects, order, write, |_, _| ()).await;
+        let awaited: HashSet<_> = order.needs.iter().flatten().collect();
         let mut fates = Vec::new();
-        for (position, outcome) in apply_all(&self.patient(), objects, order, write, keep).await.into_iter().enumerate()
-        {
+        for (position, outcome) in outcomes.iter().enumerate() {
             let (object, id) = (&objects[position], objects[position].id());
-            let (fate, may_exist) = match outcome {
-                Outcome::Done((fate, baseline)) => {
-                    applied.baselines.insert(position, baseline);
+            let (fate, may_exist) = match (written[position].get(), outcome) {
+                (Some((status, baseline)), _) => {
+                    applied.baselines.insert(position, baseline.clone());
                     let rival = survey.live.get(&id).and_then(|live| marks::rival(live, &self.sync));
                     let rival =
                         rival.filter(|rival| marks::is_root(rival)).map(|rival| Refusal::Rival(rival.to_owned()));
                     applied.errors.extend(rival.map(|rival| self.explain(object, &rival, commit, purpose)));
-                    (fate, true)
+                    (fate_of_written(status, outcome, awaited.contains(&position)), true)
                 }
-                Outcome::Failed(refusal) => {
-                    applied.errors.push(self.explain(object, &refusal, commit, purpose));
-                    let has_vanished = matches!(&refusal, Refusal::Request(error) if problem::kind_has_vanished(error));
+                (None, Outcome::Done(())) => continue,
+                (None, Outcome::Failed(refusal)) => {
+                    applied.errors.push(self.explain(object, refusal, commit, purpose));
+                    let has_vanished = matches!(refusal, Refusal::Request(error) if problem::kind_has_vanished(error));
                     let fate = if has_vanished { Fate::KindVanished } else { Fate::NotApplied };
                     // A write that got no answer may have been stored.
                     (fate, matches!(refusal, Refusal::Request(error) if error.code().is_none_or(|code| code >= 500)))
                 }
-                Outcome::Skipped(blocker) => {
-                    applied
-                        .errors
-                        .push(Code::Apply.about(object, format_args!("skipped: it needs {}", objects[blocker])));
+                (None, Outcome::Skipped(blocker)) => {
+                    let why = match &outcomes[*blocker] {
+                        Outcome::Failed(Refusal::Request(wait)) if written[*blocker].get().is_some() => {
+                            format!(", which is not ready: {}", wait.cause)
+                        }
+                        _ => String::new(),
+                    };
+                    let problem = format!("skipped: it needs {}{why}", objects[*blocker]);
+                    applied.errors.push(Code::Apply.about(object, problem));
                     (Fate::Skipped, false)
                 }
             };
@@ -336,6 +346,19 @@ impl Applier {
     /// A handle for waits, which end at the sync's `reconcileTimeout`.
     fn patient(&self) -> Cluster {
         self.account.within(Deadline::after(self.reconcile_timeout))
+    }
+}
+
+/// How an object that was written has fared, given its status then and the outcome of any wait for it.
+fn fate_of_written(status: &Status, outcome: &Outcome<(), Refusal>, was_awaited: bool) -> Fate {
+    match (outcome, status) {
+        (Outcome::Failed(Refusal::Request(Error { cause: Cause::Failed(_), .. })), _) => Fate::Failed,
+        (Outcome::Failed(_), _) => Fate::TimedOut,
+        _ if was_awaited => Fate::Ready,
+        (_, Status::Current) => Fate::Ready,
+        (_, Status::InProgress(_)) => Fate::NotReady,
+        (_, Status::Failed(_)) => Fate::Failed,
+        (_, Status::Terminating(_)) => Fate::Terminating,
     }
 }
 

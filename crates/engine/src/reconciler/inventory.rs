@@ -25,6 +25,9 @@ const WRITE: Apply<'_> = Apply::by(FIELD_MANAGER).forced();
 pub enum Fate {
     Ready,
     NotReady,
+    TimedOut,
+    Failed,
+    Terminating,
     Skipped,
     KindVanished,
     NotApplied,
@@ -132,6 +135,9 @@ fn member_status(id: &ObjectId, fate: Fate, commit: &str) -> MemberStatus {
     let [status, strategy, actuation, reconcile] = match fate {
         Fate::Ready => ["Current", "Apply", "Succeeded", "Succeeded"],
         Fate::NotReady => ["InProgress", "Apply", "Succeeded", "Pending"],
+        Fate::TimedOut => ["InProgress", "Apply", "Succeeded", "Timeout"],
+        Fate::Failed => ["Failed", "Apply", "Succeeded", "Failed"],
+        Fate::Terminating => ["Terminating", "Apply", "Succeeded", "Pending"],
         Fate::Skipped => ["Unknown", "Apply", "Skipped", "Skipped"],
         Fate::KindVanished => ["NotFound", "Apply", "Failed", "Skipped"],
         Fate::NotApplied => ["Unknown", "Apply", "Failed", "Skipped"],

@@ -42,6 +42,9 @@ pub enum Cause {
     /// A wait has not seen what it wants.
     #[error("{0}")]
     NotYet(String),
+    /// A wait cannot succeed any more: its object has failed, has finished or was deleted.
+    #[error("{0}")]
+    Failed(String),
 }
 
 impl fmt::Display for Error {

@@ -17,7 +17,7 @@ use self::request::Request;
 pub use self::{
     discovery::Kind,
     error::{Cause, Error},
-    watch::Change,
+    watch::{Change, Unmet},
 };
 use crate::{Deadline, Object, ObjectRef, deadline::Backoff};
 

@@ -1,6 +1,6 @@
 //! Watches, and the waits built on them.
 
-use std::pin::pin;
+use std::{pin::pin, time::Duration};
 
 use futures::{Stream, StreamExt as _, stream};
 use kube::{
@@ -10,7 +10,23 @@ use kube::{
 };
 
 use super::{Cause, Cluster, Error, Kind, Selector, typed};
-use crate::{Object, ObjectRef, deadline::Backoff};
+use crate::{
+    Object, ObjectRef,
+    deadline::Backoff,
+    readiness::{Rules, Tracker},
+};
+
+/// Some verdicts change with time alone, so a wait judges an unchanged object again this often. It sends no request.
+const RECHECK: Duration = Duration::from_secs(1);
+
+/// Why an object is not what a wait wants.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Unmet {
+    /// It may yet be.
+    NotYet(String),
+    /// It will not be, so the wait ends with [`Cause::Failed`].
+    Never(String),
+}
 
 /// What a watch reports.
 #[derive(Clone, Debug)]
@@ -83,6 +99,25 @@ impl Cluster {
         target: &ObjectRef,
         mut check: impl FnMut(Option<&Object>) -> Result<T, String> + Send,
     ) -> Result<T, Error> {
+        self.wait_or_fail(target, move |live| check(live).map_err(Unmet::NotYet)).await
+    }
+
+    /// Waits until an object that was just written is ready, and returns it as it is then. Its failure or its
+    /// deletion ends the wait at once.
+    pub async fn await_ready(&self, stored: &Object, rules: Rules) -> Result<Object, Error> {
+        let tracker = Tracker::of(stored, rules);
+        if tracker.ready(Some(stored)).is_ok() {
+            return Ok(stored.clone());
+        }
+        self.wait_or_fail(&stored.reference(), |live| tracker.ready(live).cloned()).await
+    }
+
+    /// Like [`Self::wait`], but `check` can also end the wait with a failure.
+    pub async fn wait_or_fail<T>(
+        &self,
+        target: &ObjectRef,
+        mut check: impl FnMut(Option<&Object>) -> Result<T, Unmet> + Send,
+    ) -> Result<T, Error> {
         let mut last = Cause::Unreachable("the server has not answered".to_owned());
         let waiting = async {
             let mut backoff = Backoff::default();
@@ -94,19 +129,30 @@ impl Cluster {
             }
         };
         let outcome = self.deadline.run(waiting).await;
-        outcome.unwrap_or_else(|expired| Err(Error::new(format!("finish waiting for {target}"), last).after(expired)))
+        outcome.unwrap_or_else(|expired| Err(unfinished(target, last).after(expired)))
     }
 
     /// Reads the object, and then watches it until `check` accepts it or the watch breaks. `last` is why it has not.
     async fn follow<T>(
         &self,
         target: &ObjectRef,
-        check: &mut (impl FnMut(Option<&Object>) -> Result<T, String> + Send),
+        check: &mut (impl FnMut(Option<&Object>) -> Result<T, Unmet> + Send),
         last: &mut Cause,
     ) -> Result<Option<T>, Error> {
-        match self.once().get(target).await.map(|object| check(object.as_ref())) {
-            Ok(Ok(done)) => return Ok(Some(done)),
-            Ok(Err(why)) => *last = Cause::NotYet(why),
+        let mut judge = |live: Option<&Object>, last: &mut Cause| match check(live) {
+            Ok(done) => Ok(Some(done)),
+            Err(Unmet::Never(why)) => Err(unfinished(target, Cause::Failed(why))),
+            Err(Unmet::NotYet(why)) => {
+                *last = Cause::NotYet(why);
+                Ok(None)
+            }
+        };
+        match self.once().get(target).await {
+            Ok(live) => {
+                if let Some(done) = judge(live.as_ref(), last)? {
+                    return Ok(Some(done));
+                }
+            }
             Err(error) if error.expired.is_some() => {}
             Err(error) if error.is_transient() => *last = error.cause,
             Err(error) => return Err(error),
@@ -122,16 +168,18 @@ impl Cluster {
         let namespace = Some(target.namespace.clone().unwrap_or_else(|| "default".to_owned()));
         let mut changes =
             pin!(self.watch(&kind, &Selector { namespace, name: Some(target.name.clone()), labels: None }));
+        let mut live = None;
         loop {
-            let object = match changes.next().await {
-                Some(Change::Listed(objects)) => objects.into_iter().next(),
-                Some(Change::Applied(object)) => Some(object),
-                Some(Change::Deleted(_)) => None,
-                Some(Change::Broken(_)) | None => break,
+            live = match tokio::time::timeout(RECHECK, changes.next()).await {
+                Ok(Some(Change::Listed(objects))) => objects.into_iter().next(),
+                Ok(Some(Change::Applied(object))) => Some(object),
+                Ok(Some(Change::Deleted(_))) => None,
+                Ok(Some(Change::Broken(_)) | None) => break,
+                Err(_quiet) if live.is_some() => live,
+                Err(_quiet) => continue,
             };
-            match check(object.as_ref()) {
-                Ok(done) => return Ok(Some(done)),
-                Err(why) => *last = Cause::NotYet(why),
+            if let Some(done) = judge(live.as_ref(), last)? {
+                return Ok(Some(done));
             }
         }
         self.forget_kinds(&target.api_version).await;
@@ -146,6 +194,10 @@ impl Cluster {
         };
         self.wait(&object.reference(), gone).await
     }
+}
+
+fn unfinished(target: &ObjectRef, cause: Cause) -> Error {
+    Error::new(format!("finish waiting for {target}"), cause)
 }
 
 fn raw_watch(
