@@ -6,3 +6,4 @@ mod docs;
 mod harness;
 mod infra;
 mod provider;
+mod releases;

@@ -9,6 +9,7 @@
     reason = "a helper that fails should fail its test"
 )]
 
+pub mod crds;
 mod relay;
 mod sandbox;
 mod space;
@@ -36,9 +37,10 @@ pub fn in_repository(path: &str) -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
 }
 
-/// Test programs are in `deps/`, one level below the workspace's programs.
+/// Test programs are in `deps/`, one level below the workspace's programs. A variable may name another build's.
 fn built(name: &str) -> PathBuf {
-    let program = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join(name);
+    let beside_us = || std::env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned();
+    let program = std::env::var_os("KUBESYNC_TEST_PROGRAMS").map_or_else(beside_us, PathBuf::from).join(name);
     assert!(program.exists(), "{} is not built; run `cargo build` or scripts/test", program.display());
     program
 }

@@ -9,7 +9,6 @@ use std::{
 use http::Method;
 use kubesync_infra::{
     cluster::{Backend, TestCluster},
-    crds,
     engine::HostEngine,
     ledger::{Entry, Ledger},
     tools::Tools,
@@ -19,6 +18,8 @@ use kubesync_objects::{
 };
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
+
+use crate::crds;
 
 /// Runs a future on the runtime that all clients and servers of the tests live on.
 pub fn block_on<T>(future: impl Future<Output = T>) -> T {
@@ -31,26 +32,33 @@ pub struct World {
     /// Its processes.
     pub test_cluster: TestCluster,
     cluster: Cluster,
-    _entry: Entry,
+    entry: Entry,
 }
 
 impl World {
     /// Starts one. Only a test that disturbs the API server needs its own.
+    ///
+    /// It stands for a user's cluster, so it has the upstream CRDs where they are at hand.
     pub fn start() -> Arc<Self> {
+        let world = Self::bare();
+        let Self { test_cluster, cluster, entry } = &*world;
+        block_on(async {
+            let patient = cluster.within(Deadline::after(Duration::from_mins(1)));
+            let anvil = yaml::objects(include_str!("../data/anvil.yaml")).unwrap().remove(0).content;
+            crds::install(&patient, &[crds::upstream().unwrap_or_else(crds::shipped), vec![anvil]].concat()).await;
+            let connection = Connection::from_file(test_cluster.kubeconfig_path());
+            HostEngine::builtin(entry, &crate::kubesync_program(), &connection, &patient).await.unwrap();
+        });
+        world
+    }
+
+    /// Starts one with no engine and no CRDs.
+    pub fn bare() -> Arc<Self> {
         block_on(async {
             let entry = Ledger::from_env().unwrap().claim_unique("provider", "the provider's tests").unwrap();
             let test_cluster = TestCluster::start(&entry, &Backend::Local, &Tools::from_env().unwrap()).await.unwrap();
-            let connection = Connection::from_file(test_cluster.kubeconfig_path());
-            let cluster = connection.open().await.unwrap();
-            HostEngine::builtin(&entry, &crate::kubesync_program(), &connection, &cluster).await.unwrap();
-            let anvil = yaml::objects(include_str!("../data/anvil.yaml")).unwrap().remove(0).content;
-            for crd in [anvil, crds::operator_config().unwrap()] {
-                cluster.apply(&crd, Apply::by("test")).await.unwrap();
-            }
-            let patient = cluster.within(Deadline::after(Duration::from_mins(1)));
-            patient.await_kind("acme.com/v1", "Anvil").await.unwrap();
-            patient.await_kind("monitoring.googleapis.com/v1", "OperatorConfig").await.unwrap();
-            Arc::new(Self { test_cluster, cluster, _entry: entry })
+            let cluster = Connection::from_file(test_cluster.kubeconfig_path()).open().await.unwrap();
+            Arc::new(Self { test_cluster, cluster, entry })
         })
     }
 }

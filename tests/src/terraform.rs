@@ -14,7 +14,7 @@ use crate::{Sandbox, Space, block_on};
 pub struct Terraform {
     /// Its files.
     pub sandbox: Sandbox,
-    space: Space,
+    space: Option<Space>,
     program: PathBuf,
 }
 
@@ -26,8 +26,15 @@ impl Terraform {
 
     /// A folder for that CLI, connected to the space's cluster.
     pub fn with(cli: Tool, space: &Space) -> Self {
+        let this = Self { space: Some(space.clone()), ..Self::unconnected(cli) };
+        this.connect(&format!("config_path = \"{}\"", space.world.test_cluster.kubeconfig_path().display()));
+        this
+    }
+
+    /// A folder for that CLI, with no provider block.
+    pub fn unconnected(cli: Tool) -> Self {
         let program = block_on(Tools::from_env().unwrap().require(cli)).unwrap();
-        let this = Self { sandbox: Sandbox::default(), space: space.clone(), program };
+        let this = Self { sandbox: Sandbox::default(), space: None, program };
         // The wrapper tells a test which process to kill.
         let (pid, provider) = (this.sandbox.path("pid"), crate::provider_program());
         let script = format!("#!/bin/sh\necho $$ >'{}'\nexec '{}'\n", pid.display(), provider.display());
@@ -35,8 +42,11 @@ impl Terraform {
         std::fs::set_permissions(wrapper, std::fs::Permissions::from_mode(0o755)).unwrap();
         this.override_providers("");
         this.require("");
-        this.connect(&format!("config_path = \"{}\"", space.world.test_cluster.kubeconfig_path().display()));
         this
+    }
+
+    fn expand(&self, text: &str) -> String {
+        self.space.as_ref().map_or_else(|| text.to_owned(), |space| space.expand(text))
     }
 
     /// Finds these providers in folders, beside ours.
@@ -60,16 +70,14 @@ impl Terraform {
 
     /// Sets the configuration.
     pub fn config(&self, hcl: &str) -> &Self {
-        self.sandbox.write("main.tf", self.space.expand(hcl));
+        self.sandbox.write("main.tf", self.expand(hcl));
         self
     }
 
     /// The CLI with these arguments.
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = self.sandbox.command(&self.program);
-        command
-            .args(args.iter().map(|arg| self.space.expand(arg)))
-            .env("TF_CLI_CONFIG_FILE", self.sandbox.path("cli.tfrc"));
+        command.args(args.iter().map(|arg| self.expand(arg))).env("TF_CLI_CONFIG_FILE", self.sandbox.path("cli.tfrc"));
         for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("KUBE_")) {
             command.env_remove(name);
         }

@@ -57,6 +57,43 @@ async fn a_run_leaves_an_existing_cluster_as_it_found_it_and_reports_a_pass_on_r
 }
 
 #[tokio::test]
+async fn the_engine_gets_the_shipped_crds_whatever_the_environment_says() {
+    let sandbox = Sandbox::default();
+    kubesync(&sandbox, "up").env("KUBESYNC_TEST_CRDS", sandbox.path("missing")).assert().success();
+    let cluster = connect(&sandbox.entries()[0].folder.join("kubeconfig")).await;
+    for shipped in crds::config_sync().unwrap() {
+        let live = cluster.get(&shipped.reference()).await.unwrap().unwrap();
+        // The server respells a schema's numbers.
+        let wanted = cluster.apply(&shipped, Apply::by("test").forced().dry()).await.unwrap();
+        assert_eq!(live.json()["spec"], wanted.json()["spec"]);
+    }
+}
+
+/// The whole suite runs on the shipped CRDs. These scenarios have the engine write each part of a status.
+#[tokio::test]
+async fn the_upstream_crds_accept_what_the_engine_writes() {
+    let Some(upstream) = kubesync_tests::crds::upstream() else { return };
+    let sandbox = Sandbox::default();
+    let (local, cluster) = local_cluster::start(&sandbox).await;
+    kubesync_tests::crds::install(&cluster, &upstream).await;
+    let scenarios = [
+        "apply/status-names-the-commit",
+        "errors/bad-yaml-blocks-the-commit",
+        "errors/invalid-spec-stalls",
+        "errors/refused-object-holds-back-no-others",
+        "prune/inventory-survives-a-restart",
+        "syncs/foreground-deletion-takes-the-objects-along",
+        "syncs/repo-sync-is-bound-by-rbac",
+    ];
+    for name in scenarios {
+        let text = files::read(&kubesync_tests::in_repository(&format!("harness/scenarios/{name}.yaml"))).unwrap();
+        sandbox.write(&format!("e2e/{name}.yaml"), text);
+    }
+    let run = run_on(&sandbox, &local.kubeconfig_path(), "--engine builtin").assert().success();
+    assert_says(&printed(&run), &[&format!("Passed: {} passed", scenarios.len())]);
+}
+
+#[tokio::test]
 async fn a_run_takes_over_neither_a_real_config_sync_nor_its_root_sync() {
     let sandbox = with_scenarios(&[("a", &[SYNC])]);
     let (local, cluster) = local_cluster::start(&sandbox).await;

@@ -10,7 +10,7 @@ pub use host::{HostEngine, Route, token};
 pub use installation::uninstall;
 use kubesync_objects::{ConnectError, InvalidObject, ObjectId, order, yaml};
 
-use crate::{crds, daemon, download, files};
+use crate::{daemon, download, files};
 
 /// An engine could not be installed, started or removed.
 #[derive(Debug, thiserror::Error)]
@@ -43,8 +43,6 @@ pub enum Error {
     Order(#[from] order::Error),
     #[error(transparent)]
     Object(#[from] InvalidObject),
-    #[error(transparent)]
-    Crds(#[from] crds::Error),
     #[error(transparent)]
     Download(#[from] download::Error),
     #[error(transparent)]

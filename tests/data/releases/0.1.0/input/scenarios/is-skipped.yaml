@@ -1,0 +1,4 @@
+name: is-skipped
+requires: [pods]
+steps:
+  - synced: {}
