@@ -12,7 +12,7 @@ use kubesync_infra::{
 use kubesync_objects::{Apply, Object};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use crate::{Space, block_on};
 
@@ -22,6 +22,10 @@ pub enum Fault {
     None,
     /// Answers with this status instead.
     Status(u16),
+    /// Answers with this status and body instead.
+    Answer(u16, String),
+    /// Calls this, which may block, and then passes it on.
+    First(Arc<dyn Fn() + Send + Sync>),
     /// Passes it on, and breaks the connection instead of answering.
     Drop,
     /// Passes it on, and calls this before it answers.
@@ -34,6 +38,7 @@ type Decide = Box<dyn FnMut(usize, &str) -> Fault + Send>;
 pub struct Relay {
     url: String,
     state: Arc<Mutex<(Vec<String>, Decide)>>,
+    in_flight: TaskTracker,
     _server: AbortOnDropHandle<()>,
 }
 
@@ -44,10 +49,12 @@ impl Relay {
         let authority = reqwest::Certificate::from_pem(authority.as_bytes()).unwrap();
         let client = reqwest::Client::builder().tls_certs_only([authority]).no_proxy().build().unwrap();
         let state = Arc::new(Mutex::new((Vec::new(), Box::new(|_, _: &str| Fault::None) as Decide)));
-        let shared = Arc::clone(&state);
+        let in_flight = TaskTracker::new();
+        in_flight.close();
+        let (shared, tracker) = (Arc::clone(&state), in_flight.clone());
         let answer = move |request: http::Request<hyper::body::Incoming>| {
-            let (client, upstream, token, state) =
-                (client.clone(), upstream.clone(), token.clone(), Arc::clone(&shared));
+            let (client, upstream, token, state, tracker) =
+                (client.clone(), upstream.clone(), token.clone(), Arc::clone(&shared), tracker.clone());
             async move {
                 let (mut head, body) = request.into_parts();
                 let line = format!("{} {}", head.method, head.uri);
@@ -59,16 +66,26 @@ impl Relay {
                     seen.push(line.clone());
                     decide(seen.len(), &line)
                 };
-                if let Fault::Status(code) = fault {
-                    return plain(code.try_into().unwrap(), "a fault");
+                match &fault {
+                    Fault::Status(code) => return plain((*code).try_into().unwrap(), "a fault"),
+                    Fault::Answer(code, body) => return plain((*code).try_into().unwrap(), body.clone()),
+                    Fault::First(act) => {
+                        let act = Arc::clone(act);
+                        tracker.spawn_blocking(move || act()).await.unwrap();
+                    }
+                    _ => {}
                 }
                 head.headers.remove(header::HOST);
                 let forwarded = client.request(head.method, format!("{upstream}{}", head.uri)).headers(head.headers);
                 let body = body.collect().await.map(http_body_util::Collected::to_bytes).unwrap_or_default();
-                let Ok(answer) = forwarded.bearer_auth(token).body(body).send().await else {
+                // A task of its own outlives a client that is killed, as the server's work does.
+                let Ok(answer) = tracker.spawn(forwarded.bearer_auth(token).body(body).send()).await.unwrap() else {
                     return plain(StatusCode::BAD_GATEWAY, "the API server is down");
                 };
-                let response = plain(answer.status(), answer.bytes().await.unwrap());
+                let (status, mut headers) = (answer.status(), answer.headers().clone());
+                headers.remove(header::TRANSFER_ENCODING);
+                let mut response = plain(status, answer.bytes().await.unwrap());
+                *response.headers_mut() = headers;
                 match fault {
                     // Unwinding ends the connection's task, and with it the connection.
                     Fault::Drop => std::panic::resume_unwind(Box::new(())),
@@ -83,6 +100,7 @@ impl Relay {
             Self {
                 url: format!("http://{}", listener.local_addr().unwrap()),
                 state,
+                in_flight,
                 _server: serve(listener, None, answer),
             }
         })
@@ -101,6 +119,11 @@ impl Relay {
     /// Takes the requests so far, as `METHOD URI`, and ends all faults.
     pub fn take(&self) -> Vec<String> {
         std::mem::replace(&mut *self.state.lock().unwrap(), (Vec::new(), Box::new(|_, _| Fault::None))).0
+    }
+
+    /// Waits until the server has answered every request that was passed on.
+    pub fn drain(&self) {
+        block_on(self.in_flight.wait());
     }
 
     /// Takes the requests so far that could change something.

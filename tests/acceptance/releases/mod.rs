@@ -143,7 +143,9 @@ fn essence(object: &Value) -> Value {
     metadata.retain(|field, _| !["uid", "resourceVersion", "creationTimestamp", "generation"].contains(&&**field));
     let entries = metadata.entry("managedFields").or_insert(json!([])).as_array_mut().unwrap();
     entries.retain(|entry| entry["subresource"] != "status");
-    entries.iter_mut().for_each(|entry| entry["time"] = Value::Null);
+    for entry in entries.iter_mut() {
+        entry["time"] = Value::Null;
+    }
     entries.sort_by_key(Value::to_string);
     object
 }
