@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt::Display};
 
-use kubesync_objects::{Cluster, Nonce, drift::Drift};
+use kubesync_objects::{Cluster, Deadline, Nonce, Warning, drift::Drift};
 use kubesync_plugin::{Attr, Block, Diagnostic, Result};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -57,14 +57,15 @@ impl<M: Default + Serialize + DeserializeOwned> Private<M> {
 impl Common {
     /// The cluster, with the phase's deadline.
     pub async fn connect(&self, call: &Call, phase: Phase) -> Result<Cluster> {
-        Ok(call.provider()?.connections.open(&self.cluster).await?.within(deadline(&self.timeouts, phase, call)))
+        let cluster = call.provider()?.connections.open(&self.cluster).await?;
+        for_call(&cluster, deadline(&self.timeouts, phase, call), call)
     }
 
     /// The cluster for a refresh or the plan of an update; none while it is not known.
     pub async fn connect_if_known(&self, call: &Call) -> Result<Option<Cluster>> {
         match call.provider()?.connections.open(&self.cluster).await {
             Err(Unavailable::Unknown) => Ok(None),
-            opened => Ok(Some(opened?.within(deadline(&self.timeouts, Phase::Read, call)))),
+            opened => for_call(&opened?, deadline(&self.timeouts, Phase::Read, call), call).map(Some),
         }
     }
 
@@ -76,7 +77,7 @@ impl Common {
                 call.warn("The plan was not checked by the cluster", problem.detail);
                 Ok(None)
             }
-            opened => Ok(Some(opened?.within(deadline(&self.timeouts, Phase::Read, call)).once())),
+            opened => Ok(Some(for_call(&opened?, deadline(&self.timeouts, Phase::Read, call), call)?.once())),
         }
     }
 
@@ -120,6 +121,16 @@ impl Common {
         self.drift = Attr::Known([("(owner)".to_owned(), "another resource has taken over".to_owned())].into());
         call.warn(clash.summary, clash.detail);
     }
+}
+
+/// The cluster as one call uses it. Each of the server's warnings is shown once in a run, however many objects get it.
+pub fn for_call(cluster: &Cluster, deadline: Deadline, call: &Call) -> Result<Cluster> {
+    let (provider, report) = (call.provider()?, call.reporter());
+    Ok(cluster.within(deadline).on_warning(move |Warning { action, text }| {
+        if provider.is_news(&text) {
+            report(Diagnostic::warning(text, format!("The API server warned of this when asked to {action}.")));
+        }
+    }))
 }
 
 /// Fails the plan of a change. A destroy plans once as if it were an apply, so drift alone gets only a warning.

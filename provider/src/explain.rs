@@ -24,7 +24,7 @@ pub fn list(items: impl ExactSizeIterator<Item = impl Display>) -> String {
 
 /// Whether the server finds fault with the object itself, as opposed to a state that this apply may yet change.
 pub fn is_verdict(error: &Error) -> bool {
-    matches!(error.code(), Some(400 | 422 | 500)) && !error.is_transient() || !error.rivals().is_empty()
+    error.is_verdict()
 }
 
 impl Explain for Error {
@@ -40,6 +40,7 @@ impl Explain for Error {
                 .and("Take them with `force_conflicts = true`, or leave them out of the manifest or list them in `ignore_fields`."),
             Some(Expired::TimedOut(_)) => Diagnostic::error("Timed out", self).and("The deadlines are set in `timeouts`."),
             None if matches!(self.cause, Cause::Failed(_)) => Diagnostic::error("The wait cannot succeed", self),
+            None if matches!(self.cause, Cause::NeverServed { .. }) => Diagnostic::error("Unknown kind", self),
             None if self.status().is_some() => Diagnostic::error("The cluster refused the request", self),
             None => Diagnostic::error("Cannot use the cluster", self),
         }

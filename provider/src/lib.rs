@@ -30,6 +30,8 @@ pub struct Kubesync {
     connections: Connections,
     /// The groups and kinds whose CRDs change in this run.
     redefined: Mutex<HashSet<(String, String)>>,
+    /// The warnings that have been shown.
+    shown: Mutex<HashSet<String>>,
 }
 
 type Call = kubesync_plugin::Call<Kubesync>;
@@ -38,7 +40,11 @@ impl Provider for Kubesync {
     type Config = ProviderConfig;
 
     fn configure(config: ProviderConfig) -> Result<Self> {
-        Ok(Self { connections: Connections::new(config, |name| std::env::var(name).ok()), redefined: Mutex::default() })
+        Ok(Self {
+            connections: Connections::new(config, |name| std::env::var(name).ok()),
+            redefined: Mutex::default(),
+            shown: Mutex::default(),
+        })
     }
 
     fn catalog() -> Catalog<Self> {
@@ -58,6 +64,11 @@ impl Provider for Kubesync {
 }
 
 impl Kubesync {
+    /// Whether this is the first time that the run has this to say.
+    fn is_news(&self, warning: &str) -> bool {
+        self.shown.lock().unwrap_or_else(PoisonError::into_inner).insert(warning.to_owned())
+    }
+
     /// Notes that an object is about to change, in case it is a CRD.
     fn note_change(&self, object: &Object) {
         let defined = object.defined_kind().map(|(group, kind)| (group.to_owned(), kind.to_owned()));

@@ -27,7 +27,7 @@ pub mod readiness;
 pub mod secret;
 pub mod yaml;
 
-pub use cluster::{Apply, Cause, Change, Cluster, Error, Kind, Precondition, Selector, Unmet, concurrently};
+pub use cluster::{Apply, Cause, Change, Cluster, Error, Kind, Precondition, Selector, Unmet, Warning, concurrently};
 pub use connection::{ConnectError, Connection, Exec, install_crypto};
 pub use deadline::{Deadline, Expired};
 pub use nonce::Nonce;

@@ -1,6 +1,10 @@
 //! What a provider's author implements.
 
-use std::{collections::BTreeMap, future::ready, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    future::ready,
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use serde::{Serialize, de::DeserializeOwned};
 use tokio_util::sync::CancellationToken;
@@ -102,14 +106,14 @@ pub struct Call<P> {
     pub(crate) provider: Option<Arc<P>>,
     pub(crate) stop: CancellationToken,
     pub(crate) private: Vec<u8>,
-    pub(crate) diagnostics: Vec<Diagnostic>,
+    diagnostics: Arc<Mutex<Vec<Diagnostic>>>,
     pub(crate) replace: Vec<Step>,
     pub(crate) changed: bool,
 }
 
 impl<P> Call<P> {
     pub(crate) fn new(provider: Option<Arc<P>>, stop: CancellationToken, private: Vec<u8>) -> Self {
-        Self { provider, stop, private, diagnostics: Vec::new(), replace: Vec::new(), changed: false }
+        Self { provider, stop, private, diagnostics: Arc::default(), replace: Vec::new(), changed: false }
     }
 
     /// The configured provider.
@@ -144,7 +148,17 @@ impl<P> Call<P> {
 
     /// Shows a diagnostic.
     pub fn report(&mut self, diagnostic: Diagnostic) {
-        self.diagnostics.push(diagnostic);
+        self.reporter()(diagnostic);
+    }
+
+    /// Shows diagnostics from where the call cannot be borrowed.
+    pub fn reporter(&self) -> impl Fn(Diagnostic) + Send + Sync + use<P> {
+        let diagnostics = Arc::clone(&self.diagnostics);
+        move |diagnostic| diagnostics.lock().unwrap_or_else(PoisonError::into_inner).push(diagnostic)
+    }
+
+    pub(crate) fn take_diagnostics(&self) -> Vec<Diagnostic> {
+        std::mem::take(&mut self.diagnostics.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// The private state: stored with the resource, hidden from plans, and not secret.

@@ -29,6 +29,7 @@ struct ReadTimeout {
 impl Source {
     async fn connect(&self, call: &Call) -> Result<Cluster> {
         let limit = self.timeouts.get().and_then(|it| it.read.get()).map_or(Duration::from_mins(1), |it| (**it).into());
-        Ok(call.provider()?.connections.open(&self.cluster).await?.within(Deadline::after(limit).or_when(call.stop())))
+        let cluster = call.provider()?.connections.open(&self.cluster).await?;
+        crate::common::for_call(&cluster, Deadline::after(limit).or_when(call.stop()), call)
     }
 }

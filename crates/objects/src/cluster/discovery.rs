@@ -2,14 +2,20 @@
 //!
 //! Only the API version in question is asked, so neither hundreds of CRDs nor an aggregated API that is down matter.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use http::Method;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIGroupList, APIResourceList};
-use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 
-use super::{Cause, Cluster, Error, request::Request};
+use super::{
+    Cause, Cluster, Error,
+    absence::{Doubt, unconfirmed},
+    request::Request,
+};
 use crate::{deadline::Backoff, did_you_mean};
 
 /// How a kind is served in one API version.
@@ -25,6 +31,13 @@ pub struct Kind {
     pub namespaced: bool,
     /// What can be done with it.
     pub verbs: Vec<String>,
+}
+
+impl Kind {
+    /// Its API group; empty for the core group.
+    pub fn group(&self) -> &str {
+        self.api_version.split_once('/').map_or("", |(group, _)| group)
+    }
 }
 
 /// The kinds of each API version. Each has a lock of its own, so that parallel callers share one request.
@@ -57,39 +70,86 @@ impl Cluster {
 
     /// Looks a kind up in the first version of its group that has it.
     pub async fn kind_in_group(&self, group: &str, name: &str) -> Result<Kind, Error> {
-        if group.is_empty() {
-            return self.kind("v1", name).await;
+        self.served_in_group(group, name).await?.ok_or_else(|| unknown(group, name, &[]))
+    }
+
+    /// The kind, if it is served in that version.
+    pub async fn served(&self, api_version: &str, name: &str) -> Result<Option<Kind>, Error> {
+        match self.kind(api_version, name).await {
+            Err(error) if error.is_unknown_kind() => Ok(None),
+            found => found.map(Some),
         }
-        let served: APIGroup = self.listing(group, format!("/apis/{}", super::escape(group))).await?;
-        for version in served.preferred_version.iter().chain(&served.versions) {
-            match self.kind(&version.group_version, name).await {
-                Err(error) if error.is_unknown_kind() => {}
-                found => return found,
+    }
+
+    /// The kind in the first version of its group that has it, if any does.
+    pub async fn served_in_group(&self, group: &str, name: &str) -> Result<Option<Kind>, Error> {
+        if group.is_empty() {
+            return self.served("v1", name).await;
+        }
+        let groups = self.groups().await?;
+        for version in groups.iter().filter(|it| it.name == group).flat_map(versions) {
+            if let Some(kind) = self.served(version, name).await? {
+                return Ok(Some(kind));
             }
         }
-        Err(unknown(group, name, &[]))
+        Ok(None)
+    }
+
+    /// Looks a kind up that is to be written. One that no CRD can bring is [`Cause::NeverServed`].
+    pub async fn kind_to_write(&self, api_version: &str, name: &str) -> Result<Kind, Error> {
+        let group = api_version.split_once('/').map_or("", |(group, _)| group);
+        let (action, mut hint) = match self.kind(api_version, name).await {
+            Err(Error { action, cause: Cause::UnknownKind { hint, .. }, .. }) if is_built_in(group) => (action, hint),
+            found => return found,
+        };
+        let mut successor = self.served_in_group(group, name).await?;
+        if successor.is_none() {
+            let kinds = self.all_kinds().await?.into_iter();
+            successor = kinds.filter(|kind| is_built_in(kind.group())).find(|kind| kind.name == name);
+        }
+        match successor {
+            Some(kind) => hint = format!("; it serves that kind in {}", kind.api_version),
+            None if group.contains('.') => return self.kind(api_version, name).await,
+            None => {}
+        }
+        Err(Error::new(action, Cause::NeverServed { api_version: api_version.to_owned(), kind: name.to_owned(), hint }))
     }
 
     /// Looks a kind up until it is served. Discovery cannot be watched, and lags behind a CRD's conditions.
     pub async fn await_kind(&self, api_version: &str, name: &str) -> Result<Kind, Error> {
-        let mut backoff = Backoff::default();
+        let (mut backoff, mut found) = (Backoff::default(), self.kind_to_write(api_version, name).await);
         loop {
-            match self.kind(api_version, name).await {
-                Err(error) if error.is_unknown_kind() => self.pause(&mut backoff, error).await?,
+            let unknown = match found {
+                Err(error) if error.is_unknown_kind() => error,
                 found => return found,
-            }
+            };
+            self.pause(&mut backoff, unknown.clone()).await?;
+            found = self.kind(api_version, name).await.map_err(|error| match error.expired {
+                Some(expired) if error.is_unanswered() => unknown.after(expired),
+                _ => error,
+            });
         }
     }
 
-    /// Every kind, in its group's preferred version. Groups that do not answer are left out.
+    /// Every kind, in the first version of its group that has it. Groups that do not answer are left out.
     pub async fn all_kinds(&self) -> Result<Vec<Kind>, Error> {
-        let groups: APIGroupList = self.listing("the cluster", "/apis".to_owned()).await?;
-        let versions = groups.groups.into_iter().filter_map(|group| Some(group.preferred_version?.group_version));
-        let once = &self.once();
-        let lookups: Vec<_> = versions.map(|version| async move { once.discover(&version).await }).collect();
-        let mut kinds = self.discover("v1").await?;
-        kinds.extend(super::concurrently(lookups).await.into_iter().flatten().flatten());
-        Ok(kinds)
+        Ok(self.discover_all().await?.0)
+    }
+
+    /// Every kind in the first version that has it, and the failure of each version that does not answer.
+    pub(crate) async fn discover_all(&self) -> Result<(Vec<Kind>, Vec<Error>), Error> {
+        let (groups, once) = (self.groups().await?, self.once());
+        let (mut kinds, mut failures, mut seen) = (self.discover("v1").await?, Vec::new(), HashSet::new());
+        let lookups = groups.iter().flat_map(versions).map(|version| once.discover(version)).collect();
+        for listed in super::concurrently(lookups).await {
+            match listed {
+                Ok(listed) => {
+                    kinds.extend(listed.into_iter().filter(|it| seen.insert((it.group().to_owned(), it.name.clone()))));
+                }
+                Err(error) => failures.push(error),
+            }
+        }
+        Ok((kinds, failures))
     }
 
     /// Forgets what is known of an API version, as is needed when one of its CRDs has gone.
@@ -97,8 +157,22 @@ impl Cluster {
         self.shared.kinds.of(api_version).lock().await.clear();
     }
 
+    /// The kinds of an API version. It has none only if the list of all groups lacks it too.
     async fn discover(&self, api_version: &str) -> Result<Vec<Kind>, Error> {
-        let list: APIResourceList = self.listing(api_version, root(api_version)).await?;
+        let (action, mut doubt) = (format!("look up the kinds of {api_version}"), Doubt::new());
+        let list: APIResourceList = loop {
+            let not_found = match self.send(Request::new(action.clone(), Method::GET, root(api_version))).await {
+                Err(error) if error.is_not_found() && api_version != "v1" => error,
+                answer => break answer.map_err(unconfirmed)?,
+            };
+            if !self.groups().await?.iter().flat_map(versions).any(|version| version == api_version) {
+                return Ok(Vec::new());
+            }
+            doubt.pause(self, not_found).await?;
+        };
+        if list.group_version != api_version {
+            return Err(not_discovery(action));
+        }
         let kinds = list.resources.into_iter().filter(|resource| !resource.name.contains('/')).map(|resource| Kind {
             api_version: api_version.to_owned(),
             name: resource.kind,
@@ -109,12 +183,43 @@ impl Cluster {
         Ok(kinds.collect())
     }
 
-    async fn listing<T: DeserializeOwned + Default>(&self, of: &str, uri: String) -> Result<T, Error> {
-        match self.send(Request::new(format!("look up the kinds of {of}"), Method::GET, uri)).await {
-            Err(error) if error.is_not_found() => Ok(T::default()),
-            answer => answer,
-        }
+    async fn groups(&self) -> Result<Vec<APIGroup>, Error> {
+        let action = "look up the cluster's API groups";
+        let request = Request::new(action.to_owned(), Method::GET, "/apis".to_owned());
+        let list: APIGroupList = self.send(request).await.map_err(unconfirmed)?;
+        if list.groups.is_empty() { Err(not_discovery(action.to_owned())) } else { Ok(list.groups) }
     }
+}
+
+/// A group's versions, the preferred one first.
+fn versions(group: &APIGroup) -> impl Iterator<Item = &str> {
+    let others = group.versions.iter().filter(|version| group.preferred_version.as_ref() != Some(version));
+    group.preferred_version.iter().chain(others).map(|version| version.group_version.as_str())
+}
+
+/// Whether the group is kube-apiserver's own. A CRD's group has a dot, and rarely is one of these.
+pub(crate) fn is_built_in(group: &str) -> bool {
+    const DOTTED: [&str; 14] = [
+        "admissionregistration",
+        "apiextensions",
+        "apiregistration",
+        "certificates",
+        "coordination",
+        "discovery",
+        "events",
+        "flowcontrol.apiserver",
+        "networking",
+        "node",
+        "rbac.authorization",
+        "resource",
+        "scheduling",
+        "storage",
+    ];
+    !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|name| DOTTED.contains(&name))
+}
+
+fn not_discovery(action: String) -> Error {
+    Error::new(action, Cause::Unusable("the answer is not an API server's".to_owned()))
 }
 
 fn unknown(api_version: &str, kind: &str, served: &[Kind]) -> Error {

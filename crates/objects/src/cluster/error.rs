@@ -39,6 +39,16 @@ pub enum Cause {
         /// A likely misspelling.
         hint: String,
     },
+    /// The server does not serve the kind, and no CRD can change that.
+    #[error("the cluster has no kind {kind} in {api_version}{hint}")]
+    NeverServed {
+        /// The version that was asked.
+        api_version: String,
+        /// The kind that it lacks.
+        kind: String,
+        /// The version that has it, or a likely misspelling.
+        hint: String,
+    },
     /// A wait has not seen what it wants.
     #[error("{0}")]
     NotYet(String),
@@ -81,9 +91,37 @@ impl Error {
         matches!(self.cause, Cause::UnknownKind { .. })
     }
 
-    /// Whether the object, its namespace or its kind does not exist.
+    /// Whether the answer was 404, or the kind is not served. That is a reason to try again, and no proof: only a read
+    /// that returns none is.
     pub fn is_not_found(&self) -> bool {
         self.code() == Some(404) || self.is_unknown_kind()
+    }
+
+    /// Whether no answer came, so that a write may or may not have happened.
+    pub fn is_unanswered(&self) -> bool {
+        matches!(self.cause, Cause::Unreachable(_))
+    }
+
+    /// Whether the server finds fault with the request itself, and not with a state that may yet change.
+    pub fn is_verdict(&self) -> bool {
+        matches!(self.code(), Some(400 | 401 | 422 | 500)) && !self.is_transient()
+            || matches!(self.cause, Cause::NeverServed { .. })
+            || !self.rivals().is_empty()
+    }
+
+    /// Whether a webhook, an admission policy or Pod Security said no. They may judge by other objects.
+    pub fn is_denial(&self) -> bool {
+        self.says(&["denied the request", "denied request", "violates PodSecurity"])
+    }
+
+    /// Whether a ResourceQuota is in the way.
+    pub fn is_over_quota(&self) -> bool {
+        self.code() == Some(403) && self.says(&["exceeded quota", "status unknown for quota"])
+    }
+
+    /// Admission plugins share codes and reasons, so only the server's words tell them apart.
+    fn says(&self, phrases: &[&str]) -> bool {
+        self.status().is_some_and(|status| phrases.iter().any(|phrase| status.message.contains(phrase)))
     }
 
     /// Whether the object has changed since it was read.

@@ -1,15 +1,18 @@
 //! A client for objects of any kind.
 
+mod absence;
 mod discovery;
 mod error;
+mod list;
 mod request;
+mod warning;
 mod watch;
 
 use std::{fmt, sync::Arc, time::Duration};
 
 use futures::{FutureExt as _, StreamExt as _};
 use http::Method;
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 pub(crate) use self::error::describe;
@@ -17,13 +20,14 @@ use self::request::Request;
 pub use self::{
     discovery::Kind,
     error::{Cause, Error},
+    list::Selector,
+    warning::Warning,
     watch::{Change, Unmet},
 };
 use crate::{Deadline, Object, ObjectRef, deadline::Backoff};
 
 /// How many requests one call has under way. Each needs a connection of its own.
 const CONCURRENCY: usize = 16;
-const PAGE_SIZE: &str = "500";
 
 /// A connection to one cluster. Clones share the client and what is known of its kinds.
 ///
@@ -35,6 +39,7 @@ pub struct Cluster {
     deadline: Deadline,
     retries: bool,
     request_timeout: Duration,
+    warnings: warning::Sink,
 }
 
 struct Shared {
@@ -84,24 +89,6 @@ impl<'a> Apply<'a> {
     }
 }
 
-/// Which objects of a kind to list or watch. The default is all of them.
-#[derive(Clone, Debug, Default)]
-pub struct Selector {
-    /// Only in this namespace.
-    pub namespace: Option<String>,
-    /// A label selector.
-    pub labels: Option<String>,
-    /// Only the one of this name.
-    pub name: Option<String>,
-}
-
-impl Selector {
-    fn fields(&self) -> Option<String> {
-        let escaped = |name: &String| name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
-        self.name.as_ref().map(|name| format!("metadata.name={}", escaped(name)))
-    }
-}
-
 /// What must hold for a deletion to go ahead.
 #[derive(Clone, Copy, Debug)]
 pub enum Precondition<'a> {
@@ -122,7 +109,7 @@ impl Cluster {
             kinds: discovery::Cache::default(),
             schemas: crate::openapi::Cache::default(),
         });
-        Ok(Self { shared, deadline: Deadline::default(), retries: false, request_timeout })
+        Ok(Self { shared, deadline: Deadline::default(), retries: false, request_timeout, warnings: None })
     }
 
     /// A handle that retries and waits until the deadline.
@@ -147,31 +134,23 @@ impl Cluster {
 
     /// Reads an object. There is none if its kind is not served.
     pub async fn get(&self, target: &ObjectRef) -> Result<Option<Object>, Error> {
-        let read = async { self.send(self.request("read", Method::GET, target, "", &[]).await?).await };
-        found(read.await)
+        let read = || async { self.send(self.request("read", Method::GET, target, "", &[]).await?).await };
+        self.unless_absent(target.into(), read).await
     }
 
     /// Reads an object, in another version if the server has ceased to serve this one.
     pub async fn find(&self, target: &ObjectRef) -> Result<Option<Object>, Error> {
-        let kind = match self.kind(&target.api_version, &target.kind).await {
-            Err(error) if error.is_unknown_kind() => self.kind_in_group(&target.id().group, &target.kind).await,
-            served => served,
-        };
-        match found(kind)? {
+        if self.served(&target.api_version, &target.kind).await?.is_some() {
+            let live = self.get(target).await?;
+            // The read may have found out that the version has just gone.
+            if live.is_some() || self.served(&target.api_version, &target.kind).await?.is_some() {
+                return Ok(live);
+            }
+        }
+        match self.served_in_group(&target.id().group, &target.kind).await? {
             Some(Kind { api_version, .. }) => self.get(&ObjectRef { api_version, ..target.clone() }).await,
             None => Ok(None),
         }
-    }
-
-    /// Lists objects.
-    pub async fn list(&self, kind: &Kind, selector: &Selector) -> Result<Vec<Object>, Error> {
-        self.list_as(kind, selector, "application/json").await
-    }
-
-    /// Lists objects with nothing but their metadata.
-    pub async fn list_metadata(&self, kind: &Kind, selector: &Selector) -> Result<Vec<Object>, Error> {
-        let accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
-        self.list_as(kind, selector, accept).await
     }
 
     /// Applies an object server-side, and returns what was stored.
@@ -247,11 +226,12 @@ impl Cluster {
             Precondition::SameObject(read) => json!({ "uid": read.uid() }),
             Precondition::Unchanged(read) => json!({ "uid": read.uid(), "resourceVersion": read.resource_version() }),
         };
-        let body = json!({ "propagationPolicy": "Background", "preconditions": preconditions }).to_string().into();
-        let deleted = async {
-            self.send::<Value>(Request { body, ..self.request("delete", Method::DELETE, target, "", &[]).await? }).await
+        let body = json!({ "propagationPolicy": "Background", "preconditions": preconditions }).to_string();
+        let delete = || async {
+            let request = self.request("delete", Method::DELETE, target, "", &[]).await?;
+            self.send::<Value>(Request { body: body.clone().into(), ..request }).await
         };
-        match found(deleted.await) {
+        match self.unless_absent(target.into(), delete).await {
             Err(error) if error.is_stale() && matches!(precondition, Precondition::SameObject(_)) => Ok(false),
             // The server answers with a Status once the object is gone, and else with the object.
             answer => Ok(answer?.is_some_and(|answer| answer["kind"] != "Status")),
@@ -272,7 +252,10 @@ impl Cluster {
     /// Reads the OpenAPI document of an API version.
     pub(crate) async fn openapi<T: DeserializeOwned>(&self, api_version: &str) -> Result<Option<T>, Error> {
         let uri = format!("/openapi/v3{}", discovery::root(api_version));
-        found(self.send(Request::new(format!("read the schema of {api_version}"), Method::GET, uri)).await)
+        match self.send(Request::new(format!("read the schema of {api_version}"), Method::GET, uri)).await {
+            Err(error) if error.is_not_found() => Ok(None),
+            answer => answer.map(Some),
+        }
     }
 
     /// Waits before another try, or gives up with the last error.
@@ -311,28 +294,6 @@ impl Cluster {
             with_query(&format!("{collection}/{}{subresource}", escape(&target.name)), query),
         ))
     }
-
-    async fn list_as(&self, kind: &Kind, selector: &Selector, accept: &'static str) -> Result<Vec<Object>, Error> {
-        #[derive(Deserialize)]
-        struct Page {
-            metadata: k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta,
-            items: Option<Vec<Value>>,
-        }
-        let (mut objects, mut next, fields) = (Vec::new(), None, selector.fields());
-        loop {
-            let given = [("labelSelector", &selector.labels), ("fieldSelector", &fields), ("continue", &next)];
-            let mut query = vec![("limit", PAGE_SIZE)];
-            query.extend(given.into_iter().filter_map(|(name, value)| Some((name, value.as_deref()?))));
-            let uri = with_query(&collection(kind, selector.namespace.as_deref()), &query);
-            let request = Request { accept, ..Request::new(format!("list {}", kind.plural), Method::GET, uri) };
-            let Some(page): Option<Page> = found(self.send(request).await)? else { return Ok(objects) };
-            objects.extend(page.items.into_iter().flatten().filter_map(|item| typed(item, kind)));
-            next = page.metadata.continue_.filter(|token| !token.is_empty());
-            if next.is_none() {
-                return Ok(objects);
-            }
-        }
-    }
 }
 
 /// Runs the futures, a bounded number at a time, and returns their results in order.
@@ -353,13 +314,6 @@ fn typed(mut item: Value, kind: &Kind) -> Option<Object> {
     fields.insert("apiVersion".to_owned(), kind.api_version.clone().into());
     fields.insert("kind".to_owned(), kind.name.clone().into());
     item.try_into().ok()
-}
-
-fn found<T>(answer: Result<T, Error>) -> Result<Option<T>, Error> {
-    match answer {
-        Err(error) if error.is_not_found() => Ok(None),
-        answer => answer.map(Some),
-    }
 }
 
 fn collection(kind: &Kind, namespace: Option<&str>) -> String {

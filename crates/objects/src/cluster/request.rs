@@ -3,7 +3,11 @@
 use std::time::Duration;
 
 use http::{Method, header};
-use kube::{Client, Config, client::Body, core::Status};
+use kube::{
+    Client, Config,
+    client::Body,
+    core::{Status, response::StatusDetails},
+};
 use kubesync_api::duration::GoDuration;
 use serde::de::DeserializeOwned;
 
@@ -88,18 +92,24 @@ impl Cluster {
             .map_err(kube::Error::HttpError)?;
         let exchange = async {
             let (head, body) = self.client().await?.send(http).await?.into_parts();
-            Ok::<_, kube::Error>((head.status, body.collect_bytes().await?))
+            Ok::<_, kube::Error>((head, body.collect_bytes().await?))
         };
         let limit = self.request_timeout;
         let timed_out =
             |_| Cause::Unreachable(format!("no answer within the request timeout of {}", GoDuration::from(limit)));
-        let (code, body) = tokio::time::timeout(limit, exchange).await.map_err(timed_out)??;
-        if code.is_success() {
-            return Ok(body.into());
-        }
-        // A proxy or a load balancer answers with a page of its own.
-        let status = serde_json::from_slice::<Status>(&body).ok().filter(|status| !status.message.is_empty());
-        let status = status.unwrap_or_else(|| Status::failure(&format!("the server answered {code}"), ""));
-        Err(Cause::Refused(status.with_code(code.as_u16()).boxed()))
+        let (head, body) = tokio::time::timeout(limit, exchange).await.map_err(timed_out)??;
+        self.pass_on_warnings(request, &head.headers);
+        if head.status.is_success() { Ok(body.into()) } else { Err(Cause::Refused(refusal(&head, &body).boxed())) }
     }
+}
+
+fn refusal(head: &http::response::Parts, body: &[u8]) -> Status {
+    // A proxy or a load balancer answers with a page of its own.
+    let status = serde_json::from_slice::<Status>(body).ok().filter(|status| !status.message.is_empty());
+    let mut status = status.unwrap_or_else(|| Status::failure(&format!("the server answered {}", head.status), ""));
+    if let Some(seconds) = head.headers.get(header::RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok()) {
+        let details = status.details.take().or_else(|| serde_json::from_str("{}").ok());
+        status.details = details.map(|details| StatusDetails { retry_after_seconds: seconds, ..details });
+    }
+    status.with_code(head.status.as_u16())
 }

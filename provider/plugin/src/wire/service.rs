@@ -159,7 +159,7 @@ impl<P: Provider> Service<P> {
             )
         });
         let outcome = outcome.await;
-        let (state, diagnostics) = report(call.diagnostics, outcome);
+        let (state, diagnostics) = report(call.take_diagnostics(), outcome);
         wire::PrivateStateReply { state, diagnostics, private: call.private }
     }
 
@@ -170,7 +170,7 @@ impl<P: Provider> Service<P> {
             encode(resource.plan(change(request, resource.schema())?, &mut call).await?, resource.schema())
         });
         let outcome = outcome.await;
-        let (planned_state, diagnostics) = report(call.diagnostics, outcome);
+        let (planned_state, diagnostics) = report(call.take_diagnostics(), outcome);
         let requires_replace = call.replace.into_iter().map(|attribute| vec![attribute].into()).collect();
         wire::PlanReply { planned_state, requires_replace, planned_private: call.private, diagnostics }
     }
@@ -183,7 +183,7 @@ impl<P: Provider> Service<P> {
             encode(resource.apply(change(request, resource.schema())?, &mut call).await?, resource.schema())
         });
         let outcome = outcome.await;
-        let (state, diagnostics) = report(call.diagnostics, outcome);
+        let (state, diagnostics) = report(call.take_diagnostics(), outcome);
         // After a failed create that is null: any other state would be tainted, and destroyed by the next apply.
         wire::ApplyReply { new_state: state.or(prior), private: call.private, diagnostics }
     }
@@ -195,7 +195,7 @@ impl<P: Provider> Service<P> {
             encode(resource.import(&request.id, &mut call)?, resource.schema())
         });
         let outcome = outcome.await;
-        let (state, diagnostics) = report(call.diagnostics, outcome);
+        let (state, diagnostics) = report(call.take_diagnostics(), outcome);
         let imported = state.is_some().then_some(wire::ImportedResource {
             type_name: request.type_name,
             state,
@@ -212,7 +212,7 @@ impl<P: Provider> Service<P> {
             encode(resource.move_from(&request.source_type_name, state, &mut call)?, resource.schema())
         });
         let outcome = outcome.await;
-        let (state, diagnostics) = report(call.diagnostics, outcome);
+        let (state, diagnostics) = report(call.take_diagnostics(), outcome);
         wire::PrivateStateReply { state, diagnostics, private: call.private }
     }
 
@@ -231,7 +231,7 @@ impl<P: Provider> Service<P> {
             encode(source.read(decode(request.config, source.schema())?, &mut call).await?, source.schema())
         });
         let outcome = outcome.await;
-        let (state, diagnostics) = report(call.diagnostics, outcome);
+        let (state, diagnostics) = report(call.take_diagnostics(), outcome);
         wire::StateReply { state, diagnostics }
     }
 

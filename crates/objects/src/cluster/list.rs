@@ -1,0 +1,77 @@
+//! Lists objects, a page at a time.
+
+use http::Method;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Cluster, Error, Kind, collection, request::Request, typed, with_query};
+use crate::Object;
+
+const PAGE_SIZE: &str = "500";
+
+/// Which objects of a kind to list or watch. The default is all of them.
+#[derive(Clone, Debug, Default)]
+pub struct Selector {
+    /// Only in this namespace.
+    pub namespace: Option<String>,
+    /// A label selector.
+    pub labels: Option<String>,
+    /// Only the one of this name.
+    pub name: Option<String>,
+}
+
+impl Selector {
+    pub(super) fn fields(&self) -> Option<String> {
+        let escaped = |name: &String| name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+        self.name.as_ref().map(|name| format!("metadata.name={}", escaped(name)))
+    }
+}
+
+#[derive(Deserialize)]
+struct Page {
+    metadata: ListMeta,
+    /// It may be null, but an answer without it is no list.
+    #[serde(deserialize_with = "Option::deserialize")]
+    items: Option<Vec<Value>>,
+}
+
+impl Cluster {
+    /// Lists objects. There are none if their kind is no longer served.
+    pub async fn list(&self, kind: &Kind, selector: &Selector) -> Result<Vec<Object>, Error> {
+        self.list_as(kind, selector, "application/json").await
+    }
+
+    /// Lists objects with nothing but their metadata.
+    pub async fn list_metadata(&self, kind: &Kind, selector: &Selector) -> Result<Vec<Object>, Error> {
+        let accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+        self.list_as(kind, selector, accept).await
+    }
+
+    async fn list_as(&self, kind: &Kind, selector: &Selector, accept: &'static str) -> Result<Vec<Object>, Error> {
+        let (mut objects, mut next, fields) = (Vec::new(), None, selector.fields());
+        loop {
+            let given = [("labelSelector", &selector.labels), ("fieldSelector", &fields), ("continue", &next)];
+            let mut query = vec![("limit", PAGE_SIZE)];
+            query.extend(given.into_iter().filter_map(|(name, value)| Some((name, value.as_deref()?))));
+            let uri = with_query(&collection(kind, selector.namespace.as_deref()), &query);
+            let request =
+                || Request { accept, ..Request::new(format!("list {}", kind.plural), Method::GET, uri.clone()) };
+            let page: Page = match self.unless_absent(kind.into(), || self.send(request())).await {
+                Ok(Some(page)) => page,
+                Ok(None) => return Ok(Vec::new()),
+                // The server has compacted away the snapshot that the earlier pages came from.
+                Err(error) if error.code() == Some(410) && next.is_some() => {
+                    (objects, next) = (Vec::new(), None);
+                    continue;
+                }
+                Err(error) => return Err(error),
+            };
+            objects.extend(page.items.into_iter().flatten().filter_map(|item| typed(item, kind)));
+            next = page.metadata.continue_.filter(|token| !token.is_empty());
+            if next.is_none() {
+                return Ok(objects);
+            }
+        }
+    }
+}
