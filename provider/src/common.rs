@@ -136,7 +136,7 @@ pub fn for_call(cluster: &Cluster, deadline: Deadline, call: &Call) -> Result<Cl
 /// Fails the plan of a change. A destroy plans once as if it were an apply, so drift alone gets only a warning.
 pub fn refuse(call: &mut Call, subject: impl Display, error: Diagnostic) -> Result<()> {
     if call.is_changed() {
-        return Err(error);
+        return Err(error.and("To destroy without this check, run `terraform destroy -refresh=false`."));
     }
     call.warn(format!("The repair of {subject} will fail"), error.detail);
     Ok(())

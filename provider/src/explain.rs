@@ -88,11 +88,12 @@ impl Explain for patch::Error {
         match self {
             Self::Cluster(error) => error.explain(),
             Self::Invalid(_) => Diagnostic::error("Invalid patch", self),
-            Self::ReleaseRefused { source, releases } => Diagnostic::error("The cluster refuses the release", source)
-                .and(format!("Nothing was changed. The release was:\n{}", list(releases.iter())))
-                .and("List what cannot stay without these fields in `absent`, or leave them with `on_remove = \"keep\"`."),
+            Self::ReleaseRefused { source, releases } => Diagnostic::error("The cluster refuses the change", source)
+                .and(format!("Nothing was changed. It would have released these fields:\n{}", list(releases.iter())))
+                .and("If that is the cause, list what cannot stay without them in `absent`, or leave them with `on_remove = \"keep\"`."),
             Self::NotReleased { .. } => Diagnostic::error("The field was not released", self)
                 .and("The undo record is kept. To leave the field as it is, apply `on_remove = \"keep\"`."),
+            Self::NoTarget(_) => Diagnostic::error("The object does not exist", self),
             Self::Ignored { .. } => Diagnostic::error("The patch has no effect", self),
             Self::Disagreement { ref manager, .. } => Diagnostic::error("Two patches disagree", &self).and(format!(
                 "Let only one of them declare the field. If the other is only what an interrupted apply of this \

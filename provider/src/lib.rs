@@ -20,7 +20,7 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
-use kubesync_objects::Object;
+use kubesync_objects::{Object, ObjectId, ObjectRef};
 use kubesync_plugin::{Catalog, Provider, Result};
 
 use crate::connection::{Connections, ProviderConfig};
@@ -32,6 +32,8 @@ pub struct Kubesync {
     redefined: Mutex<HashSet<(String, String)>>,
     /// The warnings that have been shown.
     shown: Mutex<HashSet<String>>,
+    /// The objects that the resources planned so far change.
+    changing: Mutex<HashSet<ObjectId>>,
 }
 
 type Call = kubesync_plugin::Call<Kubesync>;
@@ -44,6 +46,7 @@ impl Provider for Kubesync {
             connections: Connections::new(config, |name| std::env::var(name).ok()),
             redefined: Mutex::default(),
             shown: Mutex::default(),
+            changing: Mutex::default(),
         })
     }
 
@@ -73,10 +76,30 @@ impl Kubesync {
     fn note_change(&self, object: &Object) {
         let defined = object.defined_kind().map(|(group, kind)| (group.to_owned(), kind.to_owned()));
         self.redefined.lock().unwrap_or_else(PoisonError::into_inner).extend(defined);
+        self.note_changing(&object.reference());
+    }
+
+    fn note_changing(&self, target: &ObjectRef) {
+        self.changing.lock().unwrap_or_else(PoisonError::into_inner).insert(placed(target));
+    }
+
+    /// Whether a check of the live object would miss a change that this run may make first.
+    fn is_changing(&self, target: &ObjectRef) -> bool {
+        self.changing.lock().unwrap_or_else(PoisonError::into_inner).contains(&placed(target))
+    }
+
+    /// Whether any resource planned so far changes an object.
+    fn is_changing_anything(&self) -> bool {
+        !self.changing.lock().unwrap_or_else(PoisonError::into_inner).is_empty()
     }
 
     /// Whether the server would judge an object of this kind by a CRD that is about to change.
     fn is_redefined(&self, group: &str, kind: &str) -> bool {
         self.redefined.lock().unwrap_or_else(PoisonError::into_inner).contains(&(group.to_owned(), kind.to_owned()))
     }
+}
+
+/// The same whether or not the default namespace is spelt out.
+fn placed(target: &ObjectRef) -> ObjectId {
+    ObjectRef { namespace: target.namespace.clone().filter(|name| name != "default"), ..target.clone() }.id()
 }

@@ -150,6 +150,17 @@ impl Entry {
         Self { manager, operation, api_version, subresource: String::new(), time: None, fields }
     }
 
+    /// Whether it stands for writers whose names the server does not know: the oldest, once an object has more than
+    /// ten, and all who wrote before the server began to track the object.
+    pub fn is_anonymous(&self) -> bool {
+        self.operation == Operation::Update && ["ancient-changes", "before-first-apply"].contains(&&*self.manager)
+    }
+
+    /// Whether it is one of kubectl's, and so stands for an edit by hand.
+    pub fn is_a_person(&self) -> bool {
+        self.manager == "kubectl" || self.manager.starts_with("kubectl-")
+    }
+
     /// Whether the server counts both entries as one owner.
     pub fn is_same_owner(&self, other: &Self) -> bool {
         (&self.manager, self.operation, &self.subresource) == (&other.manager, other.operation, &other.subresource)
@@ -207,6 +218,17 @@ impl Owners {
             Some(known) => known.fields.merge(&entry.fields),
             None => self.0.push(entry),
         }
+    }
+
+    /// Gives a manager those fields of the [anonymous](Entry::is_anonymous) entries that are known to be its own.
+    pub fn attribute(&mut self, manager: &str, is_its_own: impl Fn(&Path) -> bool) {
+        let mut found = Vec::new();
+        for entry in self.0.iter_mut().filter(|entry| entry.is_anonymous()) {
+            let (own, rest): (Vec<_>, Vec<_>) = entry.fields.paths().into_iter().partition(&is_its_own);
+            entry.fields = rest.into_iter().collect();
+            found.push(Entry::new(manager, Operation::Update, &entry.api_version, own.into_iter().collect()));
+        }
+        found.into_iter().filter(|entry| !entry.fields.is_empty()).for_each(|entry| self.grant(entry));
     }
 
     /// Takes `path` and all beneath it from a manager.

@@ -75,16 +75,22 @@ impl Step {
         Self::Key(keys.iter().filter_map(|name| Some((name.clone(), key_field(item, name)?))).collect())
     }
 
-    /// The position of the list item that this step picks.
+    /// The position of the first list item that this step picks.
     pub fn position(&self, items: &[Value]) -> Option<usize> {
-        match self {
-            Self::Field(_) => None,
-            Self::Key(key) => items.iter().position(|item| {
+        self.positions(items).next()
+    }
+
+    /// The positions of all items that this step picks. Built-in kinds let some lists repeat a key.
+    pub fn positions(&self, items: &[Value]) -> impl Iterator<Item = usize> {
+        let picks = move |(position, item): &(usize, &Value)| match self {
+            Self::Field(_) => false,
+            Self::Key(key) => {
                 key.iter().all(|(name, wanted)| key_field(item, name).is_some_and(|it| plain(&it) == plain(wanted)))
-            }),
-            Self::Value(value) => items.iter().position(|item| item == value),
-            Self::Index(index) => (*index < items.len()).then_some(*index),
-        }
+            }
+            Self::Value(value) => *item == value,
+            Self::Index(index) => index == position,
+        };
+        items.iter().enumerate().filter(picks).map(|(position, _)| position)
     }
 
     /// The value that this step leads to.
@@ -182,6 +188,23 @@ impl Path {
     /// Whether it starts with these fields.
     pub fn starts_with_fields(&self, names: &[&str]) -> bool {
         self.starts_with(&Self::fields(names))
+    }
+
+    /// Whether it ends at a list item.
+    pub fn is_item(&self) -> bool {
+        self.0.last().is_some_and(|step| !matches!(step, Step::Field(_)))
+    }
+
+    /// This path; or, if it leads through a key that its list repeats, one path by position for each of those items.
+    pub fn places(&self, root: &Value) -> Vec<Self> {
+        let repeated = || {
+            let depth = self.0.iter().rposition(|step| !matches!(step, Step::Field(_)))?;
+            let (list, rest) = (&self.0[..depth], &self.0[depth + 1..]);
+            let positions = self.0[depth].positions(Self(list.to_vec()).get(root)?.as_array()?);
+            let places: Vec<_> = positions.map(|at| Self([list, &[Step::Index(at)], rest].concat())).collect();
+            (places.len() > 1).then_some(places)
+        };
+        repeated().unwrap_or_else(|| vec![self.clone()])
     }
 
     /// The value at this path.
@@ -296,6 +319,15 @@ mod tests {
     #[rstest]
     fn bad_text_is_refused(#[values("", "/", "a..b", "a.", "a[", "a[x]", "a[0]b")] text: &str) {
         assert!(text.parse::<Path>().is_err());
+    }
+
+    #[rstest]
+    #[case("env[name=A].value", &["env[0].value", "env[2].value"])]
+    #[case("env[name=B]", &["env[name=B]"])]
+    #[case("env[name=C].value", &["env[name=C].value"])]
+    fn a_repeated_key_has_a_place_for_each_item(#[case] path: Path, #[case] places: &[&str]) {
+        let root = json!({ "env": [{ "name": "A" }, { "name": "B" }, { "name": "A" }] });
+        assert_eq!(path.places(&root).iter().map(Path::to_string).collect::<Vec<_>>(), places);
     }
 
     #[test]

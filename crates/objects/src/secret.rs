@@ -52,12 +52,17 @@ impl Object {
 
     /// A short rendering of a value found at `path` in this object, that is safe to print.
     pub fn show(&self, path: &Path, value: &Value) -> String {
+        self.show_up_to(MAX_SHOWN, path, value)
+    }
+
+    /// Like [`Self::show`], with room for that many characters.
+    pub fn show_up_to(&self, limit: usize, path: &Path, value: &Value) -> String {
         let harmless = path.starts_with_fields(&["metadata", "labels"]) || path.starts_with_fields(&["type"]);
         if self.is_secret() && !harmless {
             return HIDDEN.to_owned();
         }
         let text = value.to_string();
-        match text.char_indices().nth(MAX_SHOWN) {
+        match text.char_indices().nth(limit) {
             Some((end, _)) => format!("{}…", &text[..end]),
             None => text,
         }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use kubesync_api::{operator_config as api, schema::Schema};
 use kubesync_objects::{
     Cluster, ObjectRef, Path,
-    patch::{Patch, Typed},
+    patch::{Error, Patch, Typed},
 };
 use kubesync_plugin::{Attr, Block, Codec as _, Diagnostic, Result, Value};
 use serde::Deserialize as _;
@@ -41,7 +41,7 @@ pub struct Singleton {
     #[tf(default = api::NAMESPACE, replace)]
     namespace: Attr<String>,
     /// Field managers whose values are not worth restoring. A field that only they had set is deleted when it leaves
-    /// the configuration.
+    /// the configuration. With a manager of kubectl's in the list, so is a field whose writer the server does not know.
     #[tf(default = Value::List(vec!["kubectl-patch".into(), "kubectl-edit".into()]))]
     adopt_from: Attr<Vec<Attr<String>>>,
     #[tf(flatten)]
@@ -76,23 +76,23 @@ impl Subject for Singleton {
         reading.problems.into_iter().chain(broken).collect()
     }
 
-    async fn advise(cluster: &Cluster, patch: &Patch) -> Option<Diagnostic> {
+    async fn advise(cluster: &Cluster, patch: &Patch) -> Result<Option<Diagnostic>, Error> {
         let detail = "This cluster's operator ignores match_one_of, and exports every series, unless you also set \
                       `enable_match_one_of = true`.";
         let warning = Diagnostic::warning("The filter has no effect", detail);
-        has_idle_filter(cluster, patch).await.then(|| warning.at("match_one_of").at("filter").at("collection"))
+        Ok(has_idle_filter(cluster, patch).await?.then(|| warning.at("match_one_of").at("filter").at("collection")))
     }
 }
 
 /// Newer operators ignore the selectors unless a switch is on, and then export, and bill, everything.
-async fn has_idle_filter(cluster: &Cluster, patch: &Patch) -> bool {
+async fn has_idle_filter(cluster: &Cluster, patch: &Patch) -> Result<bool, Error> {
     let (filter, switch) = (&patch.content["collection"]["filter"], Path::fields(&ENABLE_FILTER));
     if filter["matchOneOf"].as_array().is_none_or(Vec::is_empty) || switch.get(&patch.content).is_some() {
-        return false;
+        return Ok(false);
     }
-    let Ok(Some(live)) = cluster.get(&patch.target).await else { return false };
+    let Some(live) = cluster.get(&patch.target).await? else { return Ok(false) };
     let knows_switch =
         |schema: &Schema| ENABLE_FILTER.iter().try_fold(schema, |it, name| it.properties.get(*name)).is_some();
-    switch.get(live.json()).is_none_or(|on| on != true)
-        && cluster.schema(api::API_VERSION, api::KIND).await.is_ok_and(|schema| knows_switch(schema.root()))
+    Ok(switch.get(live.json()).is_none_or(|on| on != true)
+        && knows_switch(cluster.schema(api::API_VERSION, api::KIND).await?.root()))
 }

@@ -2,14 +2,15 @@
 
 use kubesync_objects::{
     Cluster, Path,
-    patch::{self, Error, Identity, Memory, OnRemove, Report, Session},
+    patch::{self, Error, Identity, Memory, OnRemove, Session},
 };
 use kubesync_plugin::{Attr, Block, Codec as _, Diagnostic, Parsed, Resource, Result, Step};
 
+use super::patch_plan::{Announcer, is_by_policy};
 use crate::{
     Call, Kubesync,
     common::{Common, Private, by_field},
-    explain::{Explain, is_verdict, list},
+    explain::Explain,
     input,
     timeouts::Phase,
 };
@@ -53,8 +54,8 @@ pub trait Subject: Block + Send + Sync + 'static {
     }
 
     /// A warning for the plan of a change.
-    fn advise(_: &Cluster, _: &patch::Patch) -> impl Future<Output = Option<Diagnostic>> + Send {
-        std::future::ready(None)
+    fn advise(_: &Cluster, _: &patch::Patch) -> impl Future<Output = Result<Option<Diagnostic>, Error>> + Send {
+        std::future::ready(Ok(None))
     }
 }
 
@@ -71,6 +72,9 @@ pub struct Patching<S: Subject> {
     /// `delete` deletes it, and `keep` leaves it. A field that someone else has changed since always stays.
     #[tf(default = "restore")]
     on_remove: Attr<Parsed<OnRemove>>,
+    /// Leaves the patched values in place at destroy, whatever `on_remove` says. The undo record still goes. Apply a
+    /// change of it before the destroy.
+    keep_on_destroy: Attr<bool>,
     /// The patch's identity: its name in `managedFields`, and that of its undo record. The default is derived from
     /// the paths that are declared at creation, and is then kept.
     #[tf(or_computed, replace)]
@@ -104,24 +108,29 @@ impl<S: Subject> Patching<S> {
         }
     }
 
-    /// What depends on the live object cannot be a planned value, since it may change before the apply.
-    fn announce(&self, patch: &patch::Patch, preview: Result<Report, Error>, call: &mut Call) -> Result<()> {
-        match preview {
-            Ok(Report { releases, .. }) if !releases.is_empty() => {
-                let manager = self.field_manager.text().unwrap_or_default();
-                call.warn(
-                    format!("The patch {manager} will release fields of {}", patch.target),
-                    list(releases.iter()),
-                );
-            }
-            Err(error @ Error::Invalid(_)) => return Err(error.explain()),
-            Err(Error::Cluster(error)) if !is_verdict(&error) => {}
-            Ok(_) | Err(Error::Clash { .. }) => {}
-            // Another resource of this apply may yet clear the way.
-            Err(error) => call.warn(format!("The patch of {} is likely to fail", patch.target), error.explain().detail),
-        }
-        Ok(())
+    fn patch_to_destroy(&self) -> Result<patch::Patch> {
+        let patch = self.patch()?;
+        Ok(if self.keep_on_destroy == Attr::Known(true) {
+            patch::Patch { on_remove: OnRemove::Keep, ..patch }
+        } else {
+            patch
+        })
     }
+
+    fn announcer<'a>(&'a self, patch: &'a patch::Patch) -> Announcer<'a> {
+        Announcer { patch, manager: self.field_manager.text() }
+    }
+}
+
+/// Gives the ways out, unless another try may do.
+fn explain_failed_destroy(error: Error) -> Diagnostic {
+    if matches!(&error, Error::Cluster(error) if error.status().is_none()) {
+        return error.explain();
+    }
+    error.explain().and(
+        "To give up restoring, apply `keep_on_destroy = true` and destroy again. If the object cannot be written at \
+         all, forget the resource with `terraform state rm`, which leaves the undo record there too.",
+    )
 }
 
 impl<S: Subject> Resource for Patching<S> {
@@ -151,21 +160,34 @@ impl<S: Subject> Resource for Patching<S> {
             }
         }
         let Some(mut session) = session.filter(|_| self.is_known()) else { return Ok(()) };
-        let identity = prior.filter(|_| !call.is_replacing()).map(Self::identity);
-        let target = session.patch.target.id();
-        if !call.provider()?.is_redefined(&target.group, &target.kind) {
-            self.announce(session.patch, session.preview(identity.as_ref()).await, call)?;
-        }
-        if let Some(advice) = S::advise(session.cluster, session.patch).await {
-            call.report(advice);
+        let (patch, provider) = (session.patch, call.provider()?);
+        let target = patch.target.id();
+        let preview = match prior {
+            _ if provider.is_redefined(&target.group, &target.kind) => Ok(patch::Report::default()),
+            // Terraform plans a replacement a second time, as a create.
+            Some(_) if call.is_replacing() => return Ok(()),
+            Some(prior) => session.preview(Some(&prior.identity())).await,
+            None => session.preview_create(self.field_manager.text()).await,
+        };
+        // Policies and quotas judge by other objects too.
+        let may_clear = provider.is_changing(&patch.target)
+            || (preview.as_ref().is_err_and(is_by_policy) && provider.is_changing_anything());
+        self.announcer(patch).preview(preview, !may_clear, call)?;
+        provider.note_changing(&patch.target);
+        match S::advise(session.cluster, patch).await {
+            Ok(advice) => advice.into_iter().for_each(|advice| call.report(advice)),
+            Err(error) => self.announcer(patch).preview(Err(error), false, call)?,
         }
         Ok(())
     }
 
     async fn plan_destroy(&self, call: &mut Call) -> Result<()> {
         let Some(cluster) = self.common.connect_for_checks(call).await? else { return Ok(()) };
-        let (patch, memory) = (&self.patch()?, &mut Private::<Memory>::load(call)?.memory);
-        self.announce(patch, Session { cluster: &cluster, patch, memory }.preview_destroy(&self.identity()).await, call)
+        let (patch, memory) = (&self.patch_to_destroy()?, &mut Private::<Memory>::load(call)?.memory);
+        let preview = Session { cluster: &cluster, patch, memory }.preview_destroy(&self.identity()).await;
+        call.provider()?.note_changing(&patch.target);
+        // What is destroyed before it may clear the way.
+        self.announcer(patch).preview(preview, false, call)
     }
 
     async fn create(&mut self, call: &mut Call) -> Result<()> {
@@ -173,20 +195,18 @@ impl<S: Subject> Resource for Patching<S> {
         let (cluster, mut private) = (self.common.connect(call, Phase::Create).await?, Private::<Memory>::default());
         let created =
             Session { cluster: &cluster, patch, memory: &mut private.memory }.create(self.field_manager.text()).await;
-        let created = created.map_err(|error| match error {
-            // Only a request that got no answer may have gone through.
-            Error::Cluster(error) if error.action.starts_with("patch") && error.status().is_none() => {
-                error.explain().and(format!(
-                    "{} may have been patched. The next apply takes that up; destroy will not see it.",
-                    patch.target
-                ))
-            }
-            error => error.explain(),
-        });
+        let mut created = created.map_err(Explain::explain);
+        if private.memory.may_have_written() {
+            let left = format!(
+                "{} may have been patched. The next apply takes that up; destroy will not see it.",
+                patch.target
+            );
+            created = created.map_err(|error| error.and(left));
+        }
         let (identity, report) = private.finish(call, created)?;
         (self.field_manager, self.common.nonce) =
             (Attr::Known(identity.manager), Attr::Known(identity.nonce.to_string()));
-        warn_of_altered(patch, &report, call);
+        self.announcer(patch).outcome(&report, call);
         Ok(())
     }
 
@@ -208,22 +228,17 @@ impl<S: Subject> Resource for Patching<S> {
         let (cluster, mut private) = (self.common.connect(call, Phase::Update).await?, Private::<Memory>::load(call)?);
         let updated = Session { cluster: &cluster, patch, memory: &mut private.memory }.update(&self.identity()).await;
         let report = private.finish(call, updated.map_err(Explain::explain))?;
-        warn_of_altered(patch, &report, call);
+        self.announcer(patch).outcome(&report, call);
         Ok(())
     }
 
     async fn delete(&self, call: &mut Call) -> Result<()> {
-        let patch = &self.patch()?;
+        let patch = &self.patch_to_destroy()?;
         let (cluster, mut private) = (self.common.connect(call, Phase::Delete).await?, Private::<Memory>::load(call)?);
         let destroyed =
             Session { cluster: &cluster, patch, memory: &mut private.memory }.destroy(&self.identity()).await;
-        private.finish(call, destroyed.map(drop).map_err(Explain::explain))
-    }
-}
-
-fn warn_of_altered(patch: &patch::Patch, report: &Report, call: &mut Call) {
-    if !report.altered.is_empty() {
-        let summary = format!("The cluster stored other values in {}", patch.target);
-        call.warn(summary, format!("A mutating webhook has changed:\n{}", list(report.altered.iter())));
+        let report = private.finish(call, destroyed.map_err(explain_failed_destroy))?;
+        self.announcer(patch).outcome(&report, call);
+        Ok(())
     }
 }

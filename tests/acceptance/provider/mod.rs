@@ -7,9 +7,13 @@ mod moving_in;
 mod operator_config;
 mod patch;
 mod patch_kills;
+mod patch_ownership;
+mod patch_plans;
+mod patch_repairs;
 mod patch_table;
 mod sync;
 mod waits;
+mod yaml;
 
 /// A Deployment named `web`, or an Anvil like it, with one container named `app`.
 fn workload(api_version: &str, kind: &str) -> String {
@@ -30,6 +34,17 @@ fn patch(label: &str, target: &str, body: &str) -> String {
         "resource \"kubesync_patch\" \"{label}\" {{\n api_version = \"{api_version}\"\n kind = \"{kind}\"\n name = \"{name}\"\n \
          namespace = \"$NS\"\n{body}\n}}\n"
     )
+}
+
+/// Has ten managers add a label each, so that the server folds all earlier ones into `ancient-changes`.
+fn crowd(space: &kubesync_tests::Space, target: &kubesync_objects::ObjectRef) {
+    // Among entries of the same second, the server folds those first whose names come first.
+    for number in 0..10 {
+        let manager = format!("zz-{number}-{:04x}", fastrand::u16(..));
+        space.edit(&manager, target, &format!("metadata: {{labels: {{{manager}: x}}}}"));
+    }
+    let managers = space.snapshot(target).1.into_keys().filter(|it| it.ends_with("/Update") && !it.starts_with("zz-"));
+    assert_eq!(managers.collect::<Vec<_>>(), ["ancient-changes/Update"]);
 }
 
 /// A `kubesync_manifest` of an object given in YAML.

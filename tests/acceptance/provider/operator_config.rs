@@ -2,7 +2,7 @@
 
 use kubesync_infra::tools::Tool;
 use kubesync_objects::ObjectRef;
-use kubesync_tests::{Space, Terraform, assert_says};
+use kubesync_tests::{Space, Terraform, Webhook, assert_says};
 use rstest::rstest;
 use serde_json::{Value, json};
 
@@ -168,4 +168,113 @@ fn mistakes_fail_the_plan_on_their_lines_and_an_idle_filter_is_warned_of() {
     let idle = "collection {\n filter { match_one_of = [\"up\"] }\n}";
     assert_says(&terraform.config(&resource(idle)).plan(), &["The filter has no effect"]);
     assert!(!terraform.config(&resource(MATCHERS)).plan().contains("The filter has no effect"));
+}
+
+/// What GKE's empty server-side apply leaves: an object without `managedFields`, to which `kubectl patch` adds none.
+fn untracked(legacy: &str) -> (Space, ObjectRef, Terraform) {
+    let space = Space::default();
+    let config = space.apply("addon-manager", &object("").replace(", labels: {by: gke}", ""));
+    space.edit("kubectl-patch", &config, legacy);
+    assert_eq!(space.field(&config, "metadata.managedFields"), Value::Null);
+    (space.clone(), config, Terraform::new(&space))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Tracked {
+    Never,
+    BeforeThePatch,
+    AfterThePatch,
+}
+
+#[rstest]
+fn what_nobody_is_known_to_have_set_goes_with_its_line(
+    #[values(Tracked::Never, Tracked::BeforeThePatch, Tracked::AfterThePatch)] tracked: Tracked,
+) {
+    let (space, config, terraform) = untracked(
+        "collection: {externalLabels: {cluster: c}, kubeletScraping: {interval: 60s, tlsInsecureSkipVerify: true}}",
+    );
+    let track_if = |now| (tracked == now).then(|| space.apply("addon-manager", &object("")));
+    track_if(Tracked::BeforeThePatch);
+    let original = space.field(&config, "collection");
+    terraform.config(&resource(SCRAPING)).apply();
+    terraform.destroy();
+    assert_eq!(space.field(&config, "collection"), original);
+
+    terraform.apply();
+    track_if(Tracked::AfterThePatch);
+    assert_says(&terraform.config(&resource("")).converge(), &["collection.kubeletScraping is deleted"]);
+    assert_eq!(space.field(&config, "collection"), json!({ "externalLabels": { "cluster": "c" } }));
+}
+
+#[test]
+fn what_nobody_owns_comes_back_if_nothing_is_adopted() {
+    let (space, config, terraform) = untracked("collection: {kubeletScraping: {interval: 60s}}");
+    terraform.config(&resource(&format!("adopt_from = []\n{SCRAPING}"))).apply();
+    terraform.config(&resource("adopt_from = []")).converge();
+    assert_eq!(space.field(&config, "collection.kubeletScraping.interval"), "60s");
+}
+
+#[test]
+fn a_kubectl_patch_that_the_server_has_forgotten_is_still_adopted() {
+    let (space, config, terraform) = setup();
+    space.edit("kubectl-patch", &config, "collection: {kubeletScraping: {interval: 60s}}");
+    super::crowd(&space, &config);
+    terraform.config(&resource(SCRAPING)).apply();
+    terraform.config(&resource("")).converge();
+    assert_eq!(space.field(&config, "collection.kubeletScraping"), Value::Null);
+}
+
+/// Fills in what Managed Prometheus' webhook does, at every write.
+fn operator_webhook(space: &Space) -> Webhook {
+    Webhook::start(space, "operatorconfigs", |config| {
+        for section in ["collection", "rules"] {
+            for label in ["project_id", "location", "cluster"] {
+                let value = &mut config[section]["externalLabels"][label];
+                *value = value.as_str().unwrap_or("own").into();
+            }
+        }
+        if config["collection"]["filter"].is_null() {
+            config["collection"]["filter"] = json!({});
+        }
+    })
+}
+
+#[rstest]
+#[case::the_operators_own_value("", "collection { external_labels = { cluster = \"own\" } }")]
+#[case::another_value("", "rules { external_labels = { cluster = \"ours\", team = \"a\" } }")]
+#[case::an_adopted_value(
+    "collection: {externalLabels: {cluster: own}}",
+    "collection { external_labels = { cluster = \"own\" } }"
+)]
+#[case::no_filter("", "absent = [\"/collection/filter\"]")]
+#[case::a_filter("", MATCHERS)]
+fn a_webhooks_default_is_a_default(#[case] legacy: &str, #[case] body: &str, #[values(false, true)] destroy: bool) {
+    let (space, config, terraform) = setup();
+    space.edit("kubectl-patch", &config, &object(legacy));
+    let _webhook = operator_webhook(&space);
+    terraform.config(&resource(body)).converge();
+    if destroy {
+        terraform.destroy();
+    } else {
+        terraform.config(&resource("")).converge();
+    }
+    let labels = json!({ "cluster": "own", "location": "own", "project_id": "own" });
+    assert_eq!(space.field(&config, "collection"), json!({ "externalLabels": labels, "filter": {} }));
+    assert_eq!(space.field(&config, "rules.externalLabels"), labels);
+}
+
+#[test]
+fn a_filter_can_be_absent_under_the_webhook_and_a_label_that_it_fills_in_cannot() {
+    let (space, config, terraform) = setup();
+    let _webhook = operator_webhook(&space);
+    let error = terraform.config(&resource("absent = [\"/rules/externalLabels/cluster\"]")).plan_fails();
+    assert_says(&error, &["The patch has no effect", "rules.externalLabels.cluster"]);
+
+    space.edit("someone", &config, "collection: {filter: {matchOneOf: [a]}}");
+    terraform.config(&resource("absent = [\"/collection/filter\"]")).converge();
+    assert_eq!(space.field(&config, "collection.filter"), json!({}));
+    terraform.config(&resource(MATCHERS)).converge();
+    terraform.config(&resource("absent = [\"/collection/filter\"]")).converge();
+    terraform.destroy();
+    assert_eq!(space.field(&config, "collection.filter"), json!({ "matchOneOf": ["a"] }));
 }

@@ -179,7 +179,7 @@ fn no_value_of_a_secret_is_printed_logged_or_annotated() {
     terraform.config(&config("bad key!"));
     seen += &logged(&["apply", "-auto-approve"], 1);
     seen += &terraform.state().replace("hush-patched", "");
-    seen += &logged(&["destroy", "-auto-approve"], 0);
+    seen += &logged(&["destroy", "-auto-approve", "-refresh=false"], 0);
     assert!(!seen.contains("hush-") && !seen.contains("aHVzaC"), "{seen}");
     assert_eq!(space.get(&secret).unwrap().secret_texts()["a"], "hush-tampered");
     assert_eq!(space.snapshot(&secret).0["metadata"], original.0["metadata"]);

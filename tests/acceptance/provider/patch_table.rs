@@ -207,7 +207,12 @@ fn any_patches_then_destroy_give_back_the_original_content_and_ownership(
             let fields = slots.iter().filter(|_| rng.u8(..5) == 0).map(|ways| (ways[0].0.as_str(), ways[0].1.clone()));
             write_as(&space, &target, manager, &fields.collect::<Vec<_>>());
         }
-        if rng.u8(..8) == 0 {
+        // Only built-in kinds let a list repeat a key.
+        if kind.1 == "Deployment" && rng.bool() {
+            space.update("repeater", &target, |object| repeat_items(object, &mut rng));
+        }
+        let is_crowded = rng.u8(..4) == 0;
+        if rng.u8(..8) == 0 && !is_crowded {
             space.update("test", &target, |object| object.json_mut()["metadata"]["managedFields"] = json!([{}]));
         }
         let original = space.snapshot(&target);
@@ -227,9 +232,31 @@ fn any_patches_then_destroy_give_back_the_original_content_and_ownership(
                 content(&fields.iter().map(|(path, value)| (path.as_str(), value.clone())).collect::<Vec<_>>());
             history.push(format!("{which}: {content}"));
             patches[which].apply(content);
+            if is_crowded && rng.bool() {
+                super::crowd(&space, &target);
+            }
         }
         rng.shuffle(&mut patches);
         patches.iter_mut().for_each(Patcher::destroy);
-        assert_eq!(space.snapshot(&target), original, "seed {seed}, after {history:#?}");
+        let mut end = space.snapshot(&target);
+        if is_crowded {
+            // The crowd's own labels stay, and the server has merged the owners.
+            let labels = end.0["metadata"].as_object_mut().unwrap().remove("labels").unwrap_or_else(|| json!({}));
+            for (key, value) in labels.as_object().unwrap().iter().filter(|(key, _)| !key.starts_with("zz-")) {
+                end.0["metadata"]["labels"][key] = value.clone();
+            }
+            end.1.clone_from(&original.1);
+        }
+        assert_eq!(end, original, "seed {seed}, after {history:#?}");
+    }
+}
+
+/// Adds variables whose names the container has already, each with a value of its own.
+fn repeat_items(object: &mut Object, rng: &mut fastrand::Rng) {
+    let path: Path = format!("{APP}.env").parse().unwrap();
+    let Some(Value::Array(items)) = path.get_mut(object.json_mut()) else { return };
+    for number in 0..rng.usize(1..4) {
+        let name = items[rng.usize(..items.len())]["name"].clone();
+        items.insert(rng.usize(..=items.len()), json!({ "name": name, "value": number.to_string() }));
     }
 }

@@ -5,19 +5,21 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::{
-    Error, Patch, Release,
+    Error, Overwrite, Patch, Release,
     declare::Want,
-    record::{Claim, Prior, Record, Wanted, without_zeros},
+    record::{Claim, Record, Wanted, without_zeros},
     store::Records,
 };
 use crate::{
     Object, Path, Step,
     drift::Digest,
-    matcher::same,
-    owners::{Entry, FieldSet, Operation, Owners},
+    matcher::{mismatches_at, same},
+    owned::MANAGER,
+    owners::{Entry, Operation, Owners},
 };
 
 /// An object on its way to what one patch wants.
+#[derive(Clone)]
 pub(super) struct Edit<'a> {
     pub patch: &'a Patch,
     pub manager: &'a str,
@@ -30,6 +32,7 @@ pub(super) struct Edit<'a> {
     pub parents: BTreeSet<Path>,
     pub defaults: Vec<(Path, Digest)>,
     pub releases: Vec<Release>,
+    pub overwrites: Vec<Overwrite>,
 }
 
 impl<'a> Edit<'a> {
@@ -39,7 +42,9 @@ impl<'a> Edit<'a> {
         let defaults = records.values().flat_map(|record| record.defaults.clone()).collect();
         let mut owners = Owners::of(live);
         for (manager, record) in &mut records {
+            record.recover_ownership(manager, live, &mut owners);
             super::release::hand_back(manager, record, live, &mut owners);
+            record.forget_outdated_displacements(live);
         }
         let own = records.remove(manager).unwrap_or_else(|| Record { uid: live.uid().to_owned(), ..Record::default() });
         Self {
@@ -53,6 +58,7 @@ impl<'a> Edit<'a> {
             parents,
             defaults,
             releases: Vec::new(),
+            overwrites: Vec::new(),
         }
     }
 
@@ -61,9 +67,14 @@ impl<'a> Edit<'a> {
         for (manager, record) in &self.others {
             self.check_agreement(manager, record, wants)?;
         }
-        self.release_all_but(wants, false);
+        let displaced = self.own.claims.iter().filter(|claim| {
+            wants.iter().any(|(path, _)| claim.displaced_by.as_ref() == Some(path))
+                && !wants.iter().any(|(path, _)| path.starts_with(&claim.path) || claim.path.starts_with(path))
+        });
+        let kept: Vec<_> = displaced.map(|claim| (claim.path.clone(), Want::Absent)).collect();
+        self.release_all_but(&[wants, &kept].concat(), false);
         for (path, want) in wants {
-            self.claim(path, want);
+            self.claim(path, want, None);
         }
         // A field that was set and is now to be absent may have been the last in its parent.
         let absent = wants.iter().filter(|(_, want)| *want == Want::Absent).flat_map(|(path, _)| path.ancestors());
@@ -110,23 +121,34 @@ impl<'a> Edit<'a> {
             let rewrote = claim.loose && entry.operation == Operation::Update;
             !self.is_patch(entry) && !rewrote && !claim.earlier_owners().any(|earlier| earlier.is_same_owner(entry))
         };
-        !claim.holds(&self.value) || (claim.wanted != Wanted::Present && self.owners.at(&claim.path).any(newcomer))
+        claim.held_places(&self.value).is_empty()
+            || (claim.wanted != Wanted::Present && self.owners.at(&claim.path).any(newcomer))
     }
 
-    fn claim(&mut self, path: &Path, want: &Want) {
+    /// Makes the field as wanted, and notes what it was.
+    pub fn claim(&mut self, path: &Path, want: &Want, displaced_by: Option<Path>) {
         let wanted = Wanted::from(want);
         let mine = self.own.claims.iter().position(|claim| claim.path == *path).map(|at| self.own.claims.remove(at));
         let shared = self.others.values().flat_map(|record| &record.claims).filter(|claim| claim.path == *path);
-        let standing = shared.chain(&mine).find(|claim| !self.changed_since(claim)).cloned();
+        let mut standing = shared.chain(&mine).find(|claim| !self.changed_since(claim)).cloned();
+        // Of the items that share a key, some have the patch's value and some have someone else's.
+        if let Some(partial) = standing.take_if(|claim| !claim.holds(&self.value)) {
+            self.put_back(&partial);
+        }
         let prior = match &standing {
             Some(claim) => claim.prior.clone(),
             None => self.observe(path),
         };
-        if standing.is_none_or(|claim| claim.wanted != wanted) {
-            self.write(path, want);
+        let owners = self.owners.names(path).into_iter().map(str::to_owned).collect::<BTreeSet<_>>();
+        let is_changed = standing.is_none_or(|claim| claim.wanted != wanted) && self.write(path, want);
+        if let Some(prior) = prior.as_ref().filter(|_| is_changed && mine.is_none()) {
+            // What a resource of ours wrote came from a configuration, where it may be sensitive.
+            let is_ours = |owner: &String| owner == MANAGER || self.others.contains_key(owner);
+            let value = (!owners.iter().any(is_ours)).then(|| prior.show(self.live, path));
+            self.overwrites.push(Overwrite { path: path.clone(), value, owners });
         }
         let loose = self.patch.typed.as_ref().is_some_and(|typed| !typed.exact.contains(path));
-        let mut claim = Claim { path: path.clone(), wanted, stored: Digest::default(), loose, prior };
+        let mut claim = Claim { path: path.clone(), wanted, stored: Digest::default(), loose, prior, displaced_by };
         claim.stored = claim.digest(&self.value);
         // Whichever patch leaves last must restore the newest value of someone else's.
         for shared in self.others.values_mut().flat_map(|record| &mut record.claims).filter(|it| it.path == *path) {
@@ -135,54 +157,31 @@ impl<'a> Edit<'a> {
         self.own.claims.push(claim);
     }
 
-    fn write(&mut self, path: &Path, want: &Want) {
-        let missing: Vec<_> = path.ancestors().filter(|parent| parent.get(&self.value).is_none()).collect();
-        match (want, path.get(&self.value)) {
-            (Want::Value(value), Some(live)) if value == live => return,
-            (Want::Present(_), Some(_)) | (Want::Absent, None) => return,
-            (Want::Absent, Some(_)) => drop(path.remove(&mut self.value)),
-            (Want::Value(value), _) => path.set(&mut self.value, value.clone()),
-            (Want::Present(seed), None) => {
-                path.set(&mut self.value, seed.clone());
-                self.parents.insert(path.clone());
+    /// Returns whether that changed anything.
+    fn write(&mut self, path: &Path, want: &Want) -> bool {
+        let is_missing = |parent: &Path| parent.places(&self.value).iter().any(|it| it.get(&self.value).is_none());
+        let missing: Vec<_> = path.ancestors().filter(is_missing).collect();
+        let mut is_changed = false;
+        // The last first, so that a removal moves none of the others.
+        for place in path.places(&self.value).iter().rev() {
+            match (want, place.get(&self.value)) {
+                (Want::Value(value), Some(live)) if value == live => continue,
+                (Want::Present(_), Some(_)) | (Want::Absent, None) => continue,
+                (Want::Absent, Some(_)) => drop(place.remove(&mut self.value)),
+                (Want::Value(value), _) => place.set(&mut self.value, value.clone()),
+                (Want::Present(seed), None) => {
+                    place.set(&mut self.value, seed.clone());
+                    self.parents.insert(path.clone());
+                }
             }
+            is_changed = true;
         }
-        self.parents.extend(missing);
-        let handed_back = self.own.leaving.iter_mut().filter_map(|leaving| leaving.claim.prior.as_mut());
-        handed_back.flat_map(|prior| &mut prior.owners).for_each(|entry| entry.fields.remove(path));
-    }
-
-    /// The field as it is now.
-    fn observe(&self, path: &Path) -> Option<Prior> {
-        let value = path.get(&self.value)?;
-        let stake = |entry: &Entry| {
-            let beneath = entry.fields.at(path).map(FieldSet::paths).unwrap_or_default();
-            let beneath = beneath.into_iter().map(|rest| Path([path.0.as_slice(), &rest.0].concat()));
-            let parent = Some(path.parent()).filter(|parent| entry.fields.contains(parent));
-            let fields: FieldSet = beneath.chain(parent).collect();
-            (!fields.is_empty()).then(|| Entry { fields, ..entry.clone() })
-        };
-        let owners = self.owners.0.iter().filter(|entry| !self.is_patch(entry)).filter_map(stake).collect();
-        Some(Prior { value: value.clone(), owners, after: self.items_before(path) })
-    }
-
-    /// The items that stand before a list item, counting those that patches have taken out.
-    fn items_before(&self, path: &Path) -> Vec<Step> {
-        let (list, keys) = match path.0.last() {
-            Some(Step::Key(key)) => (path.parent(), key.keys().cloned().collect()),
-            Some(Step::Value(_)) => (path.parent(), Vec::new()),
-            _ => return Vec::new(),
-        };
-        let items = list.get(&self.value).and_then(Value::as_array).into_iter().flatten();
-        let mut order: Vec<_> = items.map(|item| Step::to_item(item, &keys)).collect();
-        for claim in self.all_claims().filter(|claim| claim.path.parent() == list) {
-            if let (Some(step), Some(prior)) = (claim.path.0.last().filter(|step| !order.contains(step)), &claim.prior)
-            {
-                let place = order.iter().rposition(|step| prior.after.contains(step)).map_or(0, |before| before + 1);
-                order.insert(place, step.clone());
-            }
+        if is_changed {
+            self.parents.extend(missing);
+            let handed_back = self.own.leaving.iter_mut().filter_map(|leaving| leaving.claim.prior.as_mut());
+            handed_back.flat_map(|prior| &mut prior.owners).for_each(|entry| entry.fields.remove(path));
         }
-        order.into_iter().take_while(|step| Some(step) != path.0.last()).collect()
+        is_changed
     }
 
     /// Takes from the server's answer what it makes of the values. Returns the fields that it stores otherwise.
@@ -191,13 +190,11 @@ impl<'a> Edit<'a> {
         for claim in &mut self.own.claims {
             let path = &claim.path;
             let refused = match (path.get(&self.value), path.get(stored.json())) {
-                (None, answer) => answer.is_some() && claim.wanted == Wanted::Absent,
+                (None, answer) => claim.wanted == Wanted::Absent && answer.is_some_and(|it| !is_hollow(it)),
                 (Some(sent), None) => without_zeros(sent).is_some(),
-                (Some(sent), Some(answer)) if crate::matcher::mismatches_at(path, sent, Some(answer)).is_empty() => {
-                    false
-                }
-                (Some(sent), Some(_)) => {
-                    altered.extend((!sent.is_object() && !sent.is_array()).then(|| path.clone()));
+                (Some(sent), Some(answer)) if is_kept(path, sent, answer) => false,
+                (Some(_), Some(_)) => {
+                    altered.push(path.clone());
                     path.starts_with_fields(&["status"])
                 }
             };
@@ -254,4 +251,15 @@ impl<'a> Edit<'a> {
         owners.write_to(&mut object);
         object
     }
+}
+
+/// Whether the server's answer has what was sent, but for zeros that it drops and defaults that it adds.
+pub(super) fn is_kept(path: &Path, sent: &Value, answer: &Value) -> bool {
+    let fits = |sent: &Value, answer: &Value| mismatches_at(path, sent, Some(answer)).is_empty();
+    fits(sent, answer) || fits(&without_zeros(sent).unwrap_or_default(), &without_zeros(answer).unwrap_or_default())
+}
+
+/// Whether it has nothing but empty maps. A Go program writes these for a struct that is not there.
+pub(super) fn is_hollow(value: &Value) -> bool {
+    value.as_object().is_some_and(|fields| fields.values().all(is_hollow))
 }

@@ -4,13 +4,17 @@
 //! empties a parent, and can delete unowned siblings. So a patch reads the object, works out its next state, and
 //! writes that on condition that nothing has changed meanwhile. The undo record travels in the same write.
 //!
-//! `declare` splits a patch into fields, `edit` and `release` decide, `store` keeps the `record`, and `session` talks
-//! to the server.
+//! `declare` splits a patch into fields. `edit`, `prior` and `release` decide, `store` keeps the `record`, and
+//! `session`, `dry_run` and `repair` talk to the server.
 
 mod declare;
+mod dry_run;
 mod edit;
+mod prior;
 mod record;
 mod release;
+mod repair;
+mod report;
 mod session;
 mod store;
 
@@ -19,11 +23,12 @@ use serde_json::{Value, json};
 
 pub use self::{
     declare::InvalidPatch,
-    release::{Fate, OnRemove, Release},
-    session::{Report, Session},
+    release::OnRemove,
+    report::{Fate, Overwrite, Reason, Release, Report},
+    session::Session,
     store::ANNOTATION_PREFIX,
 };
-use crate::{Nonce, ObjectRef, Path, drift::Digest};
+use crate::{Nonce, Object, ObjectRef, Path, drift::Digest};
 
 /// What to change in an object, and what to do when that ends.
 #[derive(Clone)]
@@ -57,6 +62,13 @@ impl Patch {
         Self { target, content, absent: Vec::new(), on_remove: OnRemove::Restore, adopt_from: Vec::new(), typed: None }
     }
 
+    /// Whether it may change this object. One that is being deleted will not keep a patch, unless that is about the
+    /// finalizers which hold it.
+    fn applies_to(&self, live: &Object) -> bool {
+        let finalizers = Path::fields(&["metadata", "finalizers"]);
+        !live.is_terminating() || finalizers.get(&self.content).is_some() || self.absent.contains(&finalizers)
+    }
+
     fn digest(&self) -> Digest {
         Digest::of(Some(&json!([self.content, self.absent])))
     }
@@ -80,6 +92,15 @@ pub struct Memory {
     backup: Option<store::Envelope>,
     /// A companion Secret has been in use, so one may be left to sweep.
     had_companion: bool,
+    #[serde(skip)]
+    may_have_written: bool,
+}
+
+impl Memory {
+    /// Whether a call since it was loaded has changed the object, or has sent a change that may have gone through.
+    pub fn may_have_written(&self) -> bool {
+        self.may_have_written
+    }
 }
 
 /// Why a patch was not applied or released.
@@ -127,6 +148,9 @@ pub enum Error {
         /// The other patch's field manager.
         manager: String,
     },
+    /// A preview found no object to try the patch on.
+    #[error("{0} does not exist yet, or is being deleted")]
+    NoTarget(Box<ObjectRef>),
     /// Another resource uses this patch's field manager.
     #[error("another resource patches {object} under the same field manager, {manager:?}")]
     Clash {
@@ -145,4 +169,20 @@ pub enum Error {
         /// Why.
         problem: String,
     },
+}
+
+impl Error {
+    /// The request or the wait that failed, if one did.
+    pub fn of_cluster(&self) -> Option<&crate::Error> {
+        match self {
+            Self::Cluster(error) => Some(error),
+            Self::ReleaseRefused { source, .. } => Some(source),
+            _ => None,
+        }
+    }
+
+    /// Whether the server found the object invalid as the patch would leave it.
+    fn is_invalid_object(&self) -> bool {
+        self.of_cluster().is_some_and(|error| error.code() == Some(422))
+    }
 }

@@ -1,10 +1,17 @@
 //! The undo record: what a patch holds, and what each field was before.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::declare::Want;
-use crate::{Nonce, Path, Step, drift::Digest, owners::Entry};
+use crate::{
+    Nonce, Object, Path, Step,
+    drift::Digest,
+    owners::{Entry, Owners},
+};
+
+/// Room for a long list of tolerations or arguments.
+const MAX_SHOWN: usize = 1000;
 
 /// One patch's record.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,6 +35,34 @@ pub(super) struct Record {
     pub leaving: Vec<Leaving>,
 }
 
+impl Record {
+    /// The claims that stem from the configuration.
+    pub fn declared(&self) -> impl Iterator<Item = &Claim> {
+        self.claims.iter().filter(|claim| claim.displaced_by.is_none())
+    }
+
+    /// Forgets a displaced field once someone has changed it or what displaced it, since it would no longer fit back.
+    pub fn forget_outdated_displacements(&mut self, live: &Object) {
+        let held: Vec<_> = self.claims.iter().filter(|it| it.holds(live.json())).map(|it| it.path.clone()).collect();
+        self.claims.retain(|it| it.displaced_by.as_ref().is_none_or(|by| held.contains(by) && held.contains(&it.path)));
+    }
+
+    /// Gives the patch back the fields that the server has since credited to an anonymous manager.
+    pub fn recover_ownership(&self, manager: &str, live: &Object, owners: &mut Owners) {
+        let held = self.claims.iter().filter(|claim| claim.holds(live.json()));
+        let claims = held.chain(self.leaving.iter().map(|leaving| &leaving.claim));
+        let values = claims.filter(|claim| claim.wanted != Wanted::Present).map(|claim| &claim.path);
+        let whole: Vec<_> = values.chain(self.defaults.iter().map(|(path, _)| path)).collect();
+        let is_key_of_a_parent = |path: &Path| match &path.0[..] {
+            [.., Step::Key(key), Step::Field(name)] => key.contains_key(name) && self.parents.contains(&path.parent()),
+            _ => false,
+        };
+        owners.attribute(manager, |path| {
+            whole.iter().any(|it| path.starts_with(it)) || self.parents.contains(path) || is_key_of_a_parent(path)
+        });
+    }
+}
+
 /// One declared field.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -42,6 +77,9 @@ pub(super) struct Claim {
     /// What the field was before, if it existed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub prior: Option<Prior>,
+    /// Set if the field is not declared, and is absent only because it was in the way of that one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub displaced_by: Option<Path>,
 }
 
 /// A [`Want`] without its value.
@@ -74,6 +112,38 @@ pub(super) struct Prior {
     /// For a list item: the items that stood before it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<Step>,
+    /// If the field is, or lies in, a list item whose key is repeated: what it was for each of those items.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub repeats: Vec<Occurrence>,
+    /// The server did not track the object, so the lack of owners says nothing about who set the field.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub untracked: bool,
+}
+
+/// A field in one of its [places](Path::places).
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Occurrence {
+    pub value: Option<Value>,
+    /// For a list item: the items that stood before it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<Step>,
+}
+
+impl Prior {
+    pub fn occurrences(&self) -> Vec<Occurrence> {
+        if self.repeats.is_empty() {
+            return vec![Occurrence { value: Some(self.value.clone()), after: self.after.clone() }];
+        }
+        self.repeats.clone()
+    }
+
+    /// The value, or all of them, safe to print.
+    pub fn show(&self, object: &Object, path: &Path) -> String {
+        let show = |value| object.show_up_to(MAX_SHOWN, path, &value);
+        let values = self.occurrences().into_iter().map(|it| it.value.map_or_else(|| "nothing".to_owned(), show));
+        values.collect::<Vec<_>>().join(" and ")
+    }
 }
 
 /// A release that is half done.
@@ -90,7 +160,13 @@ pub(super) struct Leaving {
 impl Claim {
     /// The fingerprint of the field in an object.
     pub fn digest(&self, object: &Value) -> Digest {
-        let value = self.path.get(object);
+        let mut digests: Vec<_> = self.path.places(object).iter().map(|place| self.digest_at(place, object)).collect();
+        digests.dedup();
+        if digests.len() == 1 { digests.remove(0) } else { Digest::of(Some(&json!(digests))) }
+    }
+
+    fn digest_at(&self, place: &Path, object: &Value) -> Digest {
+        let value = place.get(object);
         match self.wanted {
             Wanted::Present => Digest::of(value.and(Some(&Value::Null))),
             _ if self.loose => Digest::of(value.and_then(without_zeros).as_ref()),
@@ -100,7 +176,19 @@ impl Claim {
 
     /// Whether the field is as the patch left it.
     pub fn holds(&self, object: &Value) -> bool {
-        self.digest(object) == self.stored || (self.wanted == Wanted::Present && self.path.get(object).is_some())
+        let exists = self.path.places(object).iter().any(|place| place.get(object).is_some());
+        match self.wanted {
+            Wanted::Present if exists => true,
+            Wanted::Absent if !exists || self.path.is_item() => !exists,
+            _ => self.digest(object) == self.stored,
+        }
+    }
+
+    /// The places where the field is as the patch left it. Where a key is repeated, that may be only some.
+    pub fn held_places(&self, object: &Value) -> Vec<Path> {
+        let (mut places, holds) = (self.path.places(object), self.holds(object));
+        places.retain(|place| holds || self.digest_at(place, object) == self.stored);
+        places
     }
 
     /// Whether the parent must stay for this claim's sake.

@@ -5,16 +5,16 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fmt,
     str::FromStr,
 };
 
 use serde_json::Value;
 
 use super::{
+    Fate, Reason, Release,
     declare::Want,
     edit::Edit,
-    record::{Claim, Leaving, Prior, Record, Wanted},
+    record::{Claim, Leaving, Record, Wanted},
 };
 use crate::{
     Object, Path, Step,
@@ -47,44 +47,6 @@ impl FromStr for OnRemove {
     }
 }
 
-/// A released field, and what becomes of it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Release {
-    /// The field.
-    pub path: Path,
-    /// What becomes of it.
-    pub fate: Fate,
-}
-
-/// What becomes of a released field.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Fate {
-    /// It stays as it is, for this reason.
-    Stays(&'static str),
-    /// It is deleted.
-    Deleted,
-    /// It gets its earlier value and owners back.
-    Restored {
-        /// The value, safe to print.
-        value: String,
-        /// The owners.
-        owners: BTreeSet<String>,
-    },
-}
-
-impl fmt::Display for Release {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.fate {
-            Fate::Stays(reason) => write!(f, "{} stays as it is: {reason}", self.path),
-            Fate::Deleted => write!(f, "{} is deleted", self.path),
-            Fate::Restored { value, owners } if owners.is_empty() => write!(f, "{} goes back to {value}", self.path),
-            Fate::Restored { value, owners } => {
-                write!(f, "{} goes back to {value}, owned by {}", self.path, Vec::from_iter(owners.clone()).join(", "))
-            }
-        }
-    }
-}
-
 impl Edit<'_> {
     /// Releases the claims that are not wanted, and then the parents that were there only for them.
     pub(super) fn release_all_but(&mut self, wants: &[(Path, Want)], destroying: bool) {
@@ -103,9 +65,12 @@ impl Edit<'_> {
             let fate = if in_block { Fate::Deleted } else { self.fate(&claim, destroying) };
             match (&fate, &claim.prior) {
                 (Fate::Stays(_), _) => self.owners.disown(self.manager, &claim.path),
-                (Fate::Restored { .. }, Some(prior)) => self.restore(&claim.path, prior),
+                (Fate::Restored { .. }, Some(prior)) => {
+                    self.put_back(&claim);
+                    prior.owners.iter().for_each(|entry| self.owners.grant(entry.clone()));
+                }
                 _ if claim.wanted == Wanted::Present => drop(self.parents.insert(claim.path.clone())),
-                _ => drop(claim.path.remove(&mut self.value)),
+                _ => self.put_back(&Claim { prior: None, ..claim.clone() }),
             }
             self.releases.push(Release { path: claim.path.clone(), fate: fate.clone() });
             if matches!(fate, Fate::Stays(_)) {
@@ -133,16 +98,14 @@ impl Edit<'_> {
     fn fate(&self, claim: &Claim, destroying: bool) -> Fate {
         let shared = self.all_claims().any(|other| other.path == claim.path);
         match (self.patch.on_remove, &claim.prior) {
-            _ if self.changed_since(claim) || self.has_lost_its_item(claim) => {
-                Fate::Stays("someone else has changed it")
-            }
-            _ if shared => Fate::Stays("another patch declares it"),
-            (OnRemove::Keep, _) => Fate::Stays("on_remove is keep"),
-            (OnRemove::Delete, _) | (_, None) if claim.wanted == Wanted::Absent => Fate::Stays("absent"),
+            _ if self.changed_since(claim) || self.has_lost_its_item(claim) => Fate::Stays(Reason::Changed),
+            _ if shared => Fate::Stays(Reason::Shared),
+            (OnRemove::Keep, _) => Fate::Stays(Reason::Kept),
+            (OnRemove::Delete, _) | (_, None) if claim.wanted == Wanted::Absent => Fate::Stays(Reason::Absent),
             // The patch wanted it only to exist, so its contents are someone else's.
-            (OnRemove::Restore, Some(_)) if claim.wanted == Wanted::Present => Fate::Stays("it was there before"),
+            (OnRemove::Restore, Some(_)) if claim.wanted == Wanted::Present => Fate::Stays(Reason::Older),
             (OnRemove::Restore, Some(prior)) if destroying || !self.was_adopted(claim) => Fate::Restored {
-                value: self.live.show(&claim.path, &prior.value),
+                value: prior.show(self.live, &claim.path),
                 owners: claim.earlier_owners().map(|entry| entry.manager.clone()).collect(),
             },
             _ => Fate::Deleted,
@@ -157,25 +120,21 @@ impl Edit<'_> {
             .any(|item| matches!(item.0.last(), Some(Step::Key(_))) && item.get(&self.value).is_none())
     }
 
+    /// Whether a field that the server knows no writer for counts as set by hand, and such fields are adopted.
+    fn adopts_anonymous(&self) -> bool {
+        self.patch.typed.is_some() && self.patch.adopt_from.iter().any(|manager| manager.starts_with("kubectl"))
+    }
+
     fn is_adopted(&self, entry: &Entry) -> bool {
-        self.patch.adopt_from.contains(&entry.manager)
+        self.patch.adopt_from.contains(&entry.manager) || (entry.is_anonymous() && self.adopts_anonymous())
     }
 
-    /// A field that nobody owned is not adopted: nothing says that it was set by hand.
+    /// On an object that the server tracks, a field that nobody owned is a default or a webhook's.
     fn was_adopted(&self, claim: &Claim) -> bool {
-        claim.earlier_owners().next().is_some() && claim.earlier_owners().all(|entry| self.is_adopted(entry))
-    }
-
-    fn restore(&mut self, path: &Path, prior: &Prior) {
-        let list = path.parent();
-        match (path.0.last(), list.get_mut(&mut self.value)) {
-            (Some(step), Some(Value::Array(items))) if step.position(items).is_none() => {
-                let last_before = prior.after.iter().filter_map(|step| step.position(items)).max();
-                items.insert(last_before.map_or(0, |position| position + 1), prior.value.clone());
-            }
-            _ => path.set(&mut self.value, prior.value.clone()),
+        if claim.earlier_owners().next().is_some() {
+            return claim.earlier_owners().all(|entry| self.is_adopted(entry));
         }
-        prior.owners.iter().for_each(|entry| self.owners.grant(entry.clone()));
+        self.adopts_anonymous() && claim.prior.as_ref().is_some_and(|prior| prior.untracked || self.owners.0.is_empty())
     }
 
     /// The typed blocks that left the configuration, and in which nothing is anyone's but ours or adopted.
@@ -185,12 +144,21 @@ impl Edit<'_> {
         };
         let abandoned = |block: &&Path| {
             let mut within = released.iter().filter(|claim| claim.path.starts_with(block)).peekable();
+            // A block that holds others also holds the controller's fields, which only a name tells from a person's.
+            let anonymous_too = self.adopts_anonymous() && !typed.blocks.iter().any(|it| it.parent() == **block);
+            let may_go = |entry: &Entry| {
+                entry.manager == self.manager
+                    || self.patch.adopt_from.contains(&entry.manager)
+                    || (anonymous_too && entry.is_anonymous())
+            };
+            let is_accounted_for =
+                |value| self.is_all_owned(block, value) || (anonymous_too && self.owners.0.is_empty());
             block.get(&self.patch.content).is_none()
                 && within.peek().is_some()
                 && within.all(|claim| !self.changed_since(claim) && (claim.prior.is_none() || self.was_adopted(claim)))
                 && !self.all_claims().any(|claim| claim.needs(block))
-                && self.owners.at(block).all(|entry| entry.manager == self.manager || self.is_adopted(entry))
-                && block.get(&self.value).is_some_and(|value| self.is_all_owned(block, value))
+                && self.owners.at(block).all(may_go)
+                && block.get(&self.value).is_some_and(is_accounted_for)
         };
         typed.blocks.iter().filter(abandoned).cloned().collect()
     }
@@ -203,6 +171,12 @@ impl Edit<'_> {
         }
     }
 
+    /// Whether the server tracks the object, and credits the field to nobody but patches.
+    fn has_no_other_writer(&self, path: &Path) -> bool {
+        let owners = Owners::of(self.live);
+        !owners.0.is_empty() && owners.at(path).all(|entry| self.is_patch(entry))
+    }
+
     /// Removes the parents that no claim needs, that patches or adopted managers made, and that are empty but for
     /// the defaults that they drew.
     pub(super) fn prune(&mut self, emptied: &BTreeSet<Path>, adopted: &BTreeSet<Path>) {
@@ -211,25 +185,27 @@ impl Edit<'_> {
                 continue;
             }
             for (path, digest) in self.defaults.iter().filter(|(path, _)| path.parent() == *parent) {
-                if Digest::of(path.get(&self.value)) == *digest
-                    && self.owners.at(path).all(|entry| self.is_patch(entry))
-                {
+                // What the server allocates, such as a node port, differs from what its dry run showed.
+                let is_untouched = Digest::of(path.get(&self.value)) == *digest || self.has_no_other_writer(path);
+                if is_untouched && self.owners.at(path).all(|entry| self.is_patch(entry)) {
                     path.remove(&mut self.value);
                 }
             }
-            let is_empty = match (parent.get(&self.value), parent.0.last()) {
-                (Some(Value::Object(fields)), Some(Step::Key(key))) => fields.keys().all(|name| key.contains_key(name)),
-                (Some(Value::Object(fields)), _) => fields.is_empty(),
-                (Some(Value::Array(items)), _) => items.is_empty(),
-                _ => false,
-            };
             let may_go =
                 |entry: &Entry| self.is_patch(entry) || self.is_adopted(entry) || !entry.fields.contains(parent);
-            if is_empty
-                && (self.parents.contains(parent) || adopted.contains(parent))
-                && self.owners.at(parent).all(may_go)
-            {
-                parent.remove(&mut self.value);
+            if !(self.parents.contains(parent) || adopted.contains(parent)) || !self.owners.at(parent).all(may_go) {
+                continue;
+            }
+            for place in parent.places(&self.value).iter().rev() {
+                let is_empty = match (place.get(&self.value), parent.0.last()) {
+                    (Some(Value::Object(fields)), Some(Step::Key(key))) => fields.keys().all(|it| key.contains_key(it)),
+                    (Some(Value::Object(fields)), _) => fields.is_empty(),
+                    (Some(Value::Array(items)), _) => items.is_empty(),
+                    _ => false,
+                };
+                if is_empty {
+                    place.remove(&mut self.value);
+                }
             }
         }
     }
@@ -238,8 +214,8 @@ impl Edit<'_> {
 impl Leaving {
     /// Whether the object shows that the release happened.
     ///
-    /// A deleted field may come back as its default. If that is the very value that we had set, ownership tells it
-    /// from a webhook's doing: defaults are filled in before the server compares, so the field stays ours.
+    /// A deleted field may come back as its default. If that is the very value that we had set, ownership tells the
+    /// server's own default from a webhook's doing: it is filled in before the server compares, so it stays ours.
     pub(super) fn happened(&self, manager: &str, object: &Object) -> bool {
         let defaulted = || {
             !self.claim.holds(object.json())

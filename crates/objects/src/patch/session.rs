@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use serde_json::json;
 
 use super::{
-    Error, Identity, Memory, Patch, Release,
+    Error, Identity, Memory, Patch, Report,
     declare::Want,
     edit::Edit,
     record::Record,
@@ -16,10 +16,14 @@ use crate::{
     deadline::Backoff,
     drift::{Digest, Drift},
     owners::Owners,
+    readiness::{Status, why_still_there},
 };
 
 /// How long a patch waits for one that disagrees with it to let go, as it will if a field moves between them.
 const HANDOVER: Duration = Duration::from_secs(5);
+
+/// How often a preview reads an object again that has changed under it.
+const PREVIEW_RETRIES: usize = 5;
 
 /// One patch at work on one cluster.
 pub struct Session<'a> {
@@ -29,15 +33,6 @@ pub struct Session<'a> {
     pub patch: &'a Patch,
     /// Kept up to date by every call, even one that fails.
     pub memory: &'a mut Memory,
-}
-
-/// What a call did, or would do.
-#[derive(Clone, Debug, Default)]
-pub struct Report {
-    /// The released fields.
-    pub releases: Vec<Release>,
-    /// The fields that the server stores otherwise than declared, such as after a mutating webhook.
-    pub altered: Vec<Path>,
 }
 
 #[derive(Clone, Copy)]
@@ -53,15 +48,24 @@ enum Goal<'a> {
     Destroy,
 }
 
-impl Session<'_> {
+impl Goal<'_> {
+    fn declares(self) -> bool {
+        matches!(self, Self::Create { .. } | Self::Update(_))
+    }
+}
+
+impl<'a> Session<'a> {
     /// Waits for the object, and patches it. The default manager is derived from the declared paths.
     pub async fn create(&mut self, manager: Option<&str>) -> Result<(Identity, Report), Error> {
-        let (live, wants) = self.await_target().await?;
-        let name = match manager {
-            Some(name) => name.to_owned(),
-            None => default_manager(&wants, &store::load(self.cluster, &live, None).await.unwrap_or_default()),
+        let (mut live, wants) = self.await_target().await?;
+        let handover = self.handover();
+        let identity = loop {
+            match self.new_identity(&live, &wants, manager).await {
+                Err(error @ Error::Record { .. }) => await_change(&handover, &live, error).await?,
+                identity => break identity?,
+            }
+            live = self.await_object().await?;
         };
-        let identity = Identity { manager: name, nonce: Nonce::fresh() };
         let report =
             self.converge(live, &identity, Goal::Create { wants: &wants, overrule: manager.is_some() }).await?;
         Ok((identity, report))
@@ -103,10 +107,15 @@ impl Session<'_> {
             .iter()
             .chain(self.memory.backup.iter().map(|backup| &backup.record))
             .take(1)
-            .flat_map(|record| &record.claims);
+            .flat_map(Record::declared);
         let drift = claims
             .filter(|claim| !claim.holds(live.json()))
             .map(|claim| Drift::new(&live, &owners, claim.path.clone()));
+        let deletion = Drift {
+            path: Path::fields(&["metadata", "deletionTimestamp"]),
+            description: "the object is being deleted".to_owned(),
+        };
+        let drift = drift.chain((!self.patch.applies_to(&live)).then_some(deletion));
         Ok(Some(drift.chain(problem.map(|problem| about_record(problem.to_owned()))).collect()))
     }
 
@@ -118,51 +127,90 @@ impl Session<'_> {
             .is_some_and(|it| it.record.nonce == identity.nonce))
     }
 
-    /// What an apply would do, checked by the server. Without an identity, that is a create.
+    /// What an apply would do, checked by the server. Without an identity, that is a create under the default name.
     pub async fn preview(&mut self, identity: Option<&Identity>) -> Result<Report, Error> {
-        let target = &self.patch.target;
-        self.cluster.kind(&target.api_version, &target.kind).await?;
-        let wants = self.patch.wants(&*self.cluster.schema(&target.api_version, &target.kind).await?)?;
-        match identity {
-            Some(identity) => self.rehearse(identity, Goal::Update(&wants)).await,
-            None => Ok(Report::default()),
+        let Some(identity) = identity else { return self.preview_create(None).await };
+        let wants = self.wants().await?;
+        self.rehearse(self.target().await?, identity, Goal::Update(&wants)).await
+    }
+
+    /// What a create would do, checked by the server.
+    pub async fn preview_create(&mut self, manager: Option<&str>) -> Result<Report, Error> {
+        let (wants, live) = (self.wants().await?, self.target().await?);
+        // A replacement first destroys the patch that is remembered, so the object is not yet as this one finds it.
+        if self.memory.backup.as_ref().is_some_and(|backup| backup.record.uid == live.uid()) {
+            return Ok(Report::default());
         }
+        let identity = self.new_identity(&live, &wants, manager).await?;
+        self.rehearse(live, &identity, Goal::Create { wants: &wants, overrule: manager.is_some() }).await
     }
 
     /// What a destroy would do, checked by the server.
     pub async fn preview_destroy(&mut self, identity: &Identity) -> Result<Report, Error> {
-        self.rehearse(identity, Goal::Destroy).await
+        let Some(live) = self.cluster.find(&self.patch.target).await? else { return Ok(Report::default()) };
+        self.rehearse(live, identity, Goal::Destroy).await
     }
 
-    async fn rehearse(&self, identity: &Identity, goal: Goal<'_>) -> Result<Report, Error> {
-        let Some(live) = self.cluster.find(&self.patch.target).await? else { return Ok(Report::default()) };
-        let mut edit = self.edit(&live, store::load(self.cluster, &live, None).await?, identity, goal).await?;
-        match self.dry_run(&mut edit).await {
-            Err(Error::Cluster(error)) if error.is_stale() || error.is_transient() => {}
-            outcome => drop(outcome?),
+    async fn rehearse(&self, mut live: Object, identity: &Identity, goal: Goal<'_>) -> Result<Report, Error> {
+        let mut retries = 0..PREVIEW_RETRIES;
+        loop {
+            let mut report = Report::default();
+            match self.prepare(&live, identity, goal, &mut report).await {
+                Err(Error::Cluster(error)) if error.is_stale() && retries.next().is_some() => {}
+                outcome => return outcome.map(|_| report),
+            }
+            live = self.target().await?;
         }
-        Ok(Report { releases: edit.releases, altered: Vec::new() })
+    }
+
+    async fn target(&self) -> Result<Object, Error> {
+        let target = &self.patch.target;
+        let live = self.cluster.find(target).await?.filter(|live| self.patch.applies_to(live));
+        live.ok_or_else(|| Error::NoTarget(target.clone().into()))
+    }
+
+    async fn wants(&self) -> Result<Vec<(Path, Want)>, Error> {
+        let target = &self.patch.target;
+        self.cluster.kind_to_write(&target.api_version, &target.kind).await?;
+        Ok(self.patch.wants(&*self.cluster.schema(&target.api_version, &target.kind).await?)?)
+    }
+
+    async fn new_identity(&self, live: &Object, wants: &[(Path, Want)], name: Option<&str>) -> Result<Identity, Error> {
+        let manager = match name {
+            Some(name) => name.to_owned(),
+            None => default_manager(wants, &store::load(self.cluster, live, None).await?),
+        };
+        Ok(Identity { manager, nonce: Nonce::fresh() })
+    }
+
+    fn handover(&self) -> Cluster {
+        self.cluster.within(self.cluster.deadline().at_most(HANDOVER))
     }
 
     /// The schema comes first, so that a misspelt field fails without a wait for the object.
     async fn await_target(&self) -> Result<(Object, Vec<(Path, Want)>), Error> {
         let target = &self.patch.target;
         self.cluster.await_kind(&target.api_version, &target.kind).await?;
-        let wants = self.patch.wants(&*self.cluster.schema(&target.api_version, &target.kind).await?)?;
+        let wants = self.wants().await?;
         Ok((self.await_object().await?, wants))
     }
 
     async fn await_object(&self) -> Result<Object, crate::Error> {
-        self.cluster.wait(&self.patch.target, |live| live.cloned().ok_or_else(|| "it does not exist".to_owned())).await
+        let patchable = |live: Option<&Object>| match live {
+            Some(live) if self.patch.applies_to(live) => Ok(live.clone()),
+            Some(live) => Err(Status::Terminating(why_still_there(live)).to_string()),
+            None => Err("it does not exist".to_owned()),
+        };
+        self.cluster.wait(&self.patch.target, patchable).await
     }
 
-    async fn converge(&mut self, mut live: Object, identity: &Identity, mut goal: Goal<'_>) -> Result<Report, Error> {
+    async fn converge(&mut self, mut live: Object, identity: &Identity, aim: Goal<'_>) -> Result<Report, Error> {
         let (mut report, mut backoff, mut superseded) = (Report::default(), Backoff::default(), Vec::new());
-        let handover = self.cluster.within(self.cluster.deadline().at_most(HANDOVER));
+        let (handover, mut goal) = (self.handover(), aim);
         loop {
             superseded.extend(store::companions(&live));
             self.remember(&live, identity);
-            let error = match self.write(&live, identity, goal, &mut report).await {
+            match self.write(&live, identity, goal, &mut report).await {
                 Ok(None) => break,
                 Ok(Some(written)) => {
                     live = written;
@@ -171,29 +219,28 @@ impl Session<'_> {
                     goal = if let Goal::Destroy = goal { goal } else { Goal::Settle };
                     continue;
                 }
-                Err(error) => error,
-            };
-            match &error {
-                Error::Cluster(refusal) if refusal.is_stale() || refusal.is_not_found() => {
+                Err(Error::Cluster(refusal)) if refusal.is_stale() => {
                     let cause = Cause::NotYet("it keeps changing".to_owned());
                     self.cluster.pause(&mut backoff, crate::Error::new(format!("patch {live}"), cause)).await?;
                 }
-                Error::Disagreement { .. } | Error::Record { .. } => {
-                    let changed = |now: Option<&Object>| match now {
-                        Some(now) if now.resource_version() == live.resource_version() => Err(String::new()),
-                        _ => Ok(()),
-                    };
-                    if handover.deadline().is_over() || handover.wait(&self.patch.target, changed).await.is_err() {
-                        return Err(error);
-                    }
+                Err(Error::Cluster(refusal)) if is_vanishing(&refusal) => {
+                    self.cluster.pause(&mut backoff, refusal).await?;
                 }
-                _ => return Err(error),
+                Err(error @ (Error::Disagreement { .. } | Error::Record { .. })) => {
+                    await_change(&handover, &live, error).await?;
+                }
+                Err(error) => return Err(error),
             }
-            live = match (self.cluster.find(&self.patch.target).await?, goal) {
-                (Some(live), _) => live,
-                (None, Goal::Destroy | Goal::Settle) => return Ok(report),
-                (None, _) => self.await_object().await?,
+            let now = match (self.cluster.find(&self.patch.target).await?, goal) {
+                (Some(now), _) if !goal.declares() || self.patch.applies_to(&now) => now,
+                (None, Goal::Destroy) => return Ok(report),
+                _ => self.await_object().await?,
             };
+            // What was written so far went with the old object.
+            if now.uid() != live.uid() {
+                goal = aim;
+            }
+            live = now;
         }
         if self.memory.had_companion || live.is_secret() || !superseded.is_empty() {
             store::sweep(self.cluster, &live, identity, superseded).await?;
@@ -203,51 +250,96 @@ impl Session<'_> {
 
     /// Takes one step towards the goal. Returns the object as written, or none if there was nothing to do.
     async fn write(
-        &self,
+        &mut self,
         live: &Object,
         identity: &Identity,
         goal: Goal<'_>,
         report: &mut Report,
     ) -> Result<Option<Object>, Error> {
-        let manager = identity.manager.as_str();
-        let before = store::load(self.cluster, live, None).await?;
-        if matches!(goal, Goal::Settle) && before.get(manager).is_none_or(|record| record.leaving.is_empty()) {
+        let mut draft = report.clone();
+        let Some((edit, before)) = self.prepare(live, identity, goal, &mut draft).await? else {
+            *report = draft;
             return Ok(None);
-        }
-        let mut edit = self.edit(live, before.clone(), identity, goal).await?;
-        report.altered.extend(self.dry_run(&mut edit).await?);
-
-        let destroying = matches!(goal, Goal::Destroy);
-        let after = edit.records(destroying);
-        let has_traces = || Owners::of(live).0.iter().any(|entry| entry.manager == manager);
-        if edit.value == *live.json() && after == before && !(destroying && has_traces()) {
-            return Ok(None);
-        }
+        };
+        let after = edit.records(matches!(goal, Goal::Destroy));
         let mut next = edit.object(&after);
         for name in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
             if before.get(name) != after.get(name) {
                 store::save(self.cluster, &mut next, name, after.get(name), identity).await?;
             }
         }
-        let written = self.cluster.swap(live, &next, Apply::by(manager)).await?;
-        read_back(&edit, &written)?;
-        report.releases.extend(edit.releases);
+        let written = self.cluster.swap(live, &next, Apply::by(&identity.manager)).await;
+        let was_refused = written.as_ref().is_err_and(|error| matches!(error.code(), Some(400..500)));
+        self.memory.may_have_written |= !was_refused;
+        let written = written?;
+        read_back(&edit, goal, &written)?;
+        *report = draft;
         Ok(Some(written))
     }
 
+    /// The next step, checked by the server, and the records that it starts from; none if there is nothing to do.
+    async fn prepare<'e>(
+        &self,
+        live: &'e Object,
+        identity: &'e Identity,
+        goal: Goal<'_>,
+        report: &mut Report,
+    ) -> Result<Option<(Edit<'e>, Records)>, Error>
+    where
+        'a: 'e,
+    {
+        let manager = identity.manager.as_str();
+        let before = store::load(self.cluster, live, None).await?;
+        if matches!(goal, Goal::Settle) && before.get(manager).is_none_or(|record| record.leaving.is_empty()) {
+            return Ok(None);
+        }
+        let start = self.edit(live, before.clone(), identity, goal, report).await?;
+        let mut edit = start.clone();
+        match goal {
+            Goal::Create { wants, .. } | Goal::Update(wants) => edit.declare(wants)?,
+            Goal::Settle => {}
+            Goal::Destroy => edit.release_all_but(&[], true),
+        }
+        let (destroying, changes_values) = (matches!(goal, Goal::Destroy), edit.value != *live.json());
+        let has_traces = || Owners::of(live).0.iter().any(|entry| entry.manager == manager);
+        if !changes_values && edit.records(destroying) == before && !(destroying && has_traces()) {
+            return Ok(None);
+        }
+        // A webhook may change values even if we write only the record.
+        if changes_values || goal.declares() {
+            let altered;
+            (edit, altered) = match (edit.dry_run(self.cluster).await, goal) {
+                (Err(refusal), Goal::Update(wants)) if refusal.is_invalid_object() => {
+                    start.repair(self.cluster, wants).await?.ok_or(refusal)?
+                }
+                (altered, _) => (edit, altered?),
+            };
+            report.altered.extend(altered);
+        }
+        let is_member = live.label(kubesync_api::keys::APPLYSET_PART_OF).is_some();
+        report.holder = Some(if is_member { "a kubesync_bundle" } else { "a kubesync_manifest or a sync" }.to_owned());
+        report.releases.append(&mut edit.releases);
+        report.overwrites.append(&mut edit.overwrites);
+        Ok(Some((edit, before)))
+    }
+
     async fn edit<'e>(
-        &'e self,
+        &self,
         live: &'e Object,
         mut records: Records,
         identity: &'e Identity,
         goal: Goal<'_>,
-    ) -> Result<Edit<'e>, Error> {
+        report: &mut Report,
+    ) -> Result<Edit<'e>, Error>
+    where
+        'a: 'e,
+    {
         if let Some(backup) = self.memory.backup.clone().filter(|backup| backup.record.uid == live.uid())
             && !records.contains_key(&identity.manager)
         {
             match backup.open(self.cluster, live, &identity.manager).await {
-                // A destroy that was killed at its very end has swept the companion.
-                Err(Error::Record { .. }) => {}
+                // This is no error, since a destroy that was killed at its very end has swept the companion too.
+                Err(Error::Record { problem, .. }) => report.lost_record = Some(problem),
                 record => drop(records.insert(identity.manager.clone(), record?)),
             }
         }
@@ -259,34 +351,12 @@ impl Session<'_> {
                 if !overrule {
                     edit.check_agreement(&identity.manager, &edit.own, wants)?;
                 }
+                report.taken_over = Some(identity.manager.clone());
             }
             (Some(_), _) => return Err(clash(live, identity)),
         }
         edit.own.nonce = identity.nonce.clone();
-        match goal {
-            Goal::Create { wants, .. } | Goal::Update(wants) => edit.declare(wants)?,
-            Goal::Settle => {}
-            Goal::Destroy => edit.release_all_but(&[], true),
-        }
         Ok(edit)
-    }
-
-    /// Learns what the server will make of the new values, which the record must know before it is written.
-    async fn dry_run(&self, edit: &mut Edit<'_>) -> Result<Vec<Path>, Error> {
-        if edit.value == *edit.live.json() {
-            return Ok(Vec::new());
-        }
-        let object = edit.object(&edit.records(false));
-        match self.cluster.swap(edit.live, &object, Apply::by(edit.manager).dry()).await {
-            Ok(stored) => {
-                read_back(edit, &stored)?;
-                edit.learn(&stored)
-            }
-            Err(source) if matches!(source.code(), Some(400 | 403 | 422)) && !edit.own.leaving.is_empty() => {
-                Err(Error::ReleaseRefused { source: source.into(), releases: edit.releases.clone() })
-            }
-            Err(error) => Err(error.into()),
-        }
     }
 
     fn remember(&mut self, live: &Object, identity: &Identity) {
@@ -298,11 +368,33 @@ impl Session<'_> {
     }
 }
 
-fn read_back(edit: &Edit<'_>, stored: &Object) -> Result<(), Error> {
-    match edit.own.leaving.iter().find(|leaving| !leaving.happened(edit.manager, stored)) {
-        Some(failed) => Err(Error::NotReleased { object: stored.reference().into(), path: failed.claim.path.clone() }),
+/// Checks that the server stored what its dry run had promised.
+fn read_back(edit: &Edit<'_>, goal: Goal<'_>, stored: &Object) -> Result<(), Error> {
+    if let Some(failed) = edit.own.leaving.iter().find(|leaving| !leaving.happened(edit.manager, stored)) {
+        return Err(Error::NotReleased { object: stored.reference().into(), path: failed.claim.path.clone() });
+    }
+    match edit.own.claims.iter().find(|claim| goal.declares() && !claim.holds(stored.json())) {
+        Some(failed) => Err(Error::Ignored { object: stored.reference().into(), path: failed.path.clone() }),
         None => Ok(()),
     }
+}
+
+/// Gives another patch until the deadline to change the object, and then fails with the error that it caused.
+async fn await_change(cluster: &Cluster, live: &Object, error: Error) -> Result<(), Error> {
+    let changed = |now: Option<&Object>| match now {
+        Some(now) if now.resource_version() == live.resource_version() => Err(String::new()),
+        _ => Ok(()),
+    };
+    match cluster.wait(&live.reference(), changed).await {
+        Err(failure) if failure.expired.is_some() => Err(error),
+        Ok(()) if cluster.deadline().is_over() => Err(error),
+        outcome => Ok(outcome?),
+    }
+}
+
+/// Whether the object may be gone, or is about to go with its namespace, which takes no new companion.
+fn is_vanishing(refusal: &crate::Error) -> bool {
+    refusal.is_not_found() || refusal.causes().any(|cause| cause.reason == "NamespaceTerminating")
 }
 
 fn clash(live: &Object, identity: &Identity) -> Error {
@@ -316,7 +408,7 @@ fn default_manager(wants: &[(Path, Want)], records: &Records) -> String {
     let paths: BTreeSet<_> = wants.iter().map(|(path, _)| path).collect();
     let name = |choice: usize| format!("kubesync-{}", &Digest::of(Some(&json!([paths, choice]))).as_str()[..12]);
     let mut names = (0..records.len() + 8).map(name);
-    let has_these_paths = |record: &Record| paths == record.claims.iter().map(|claim| &claim.path).collect();
+    let has_these_paths = |record: &Record| paths == record.declared().map(|claim| &claim.path).collect();
     let repeated = names.clone().find(|name| records.get(name).is_some_and(has_these_paths));
     repeated.or_else(|| names.find(|name| !records.contains_key(name))).unwrap_or_default()
 }

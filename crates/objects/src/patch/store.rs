@@ -16,6 +16,8 @@ const VERSION: u32 = 1;
 /// Says which patch of which object wrote a companion.
 const COMPANION_LABEL: &str = "kubesync.io/undo-of";
 const COMPANION_KEY: &str = "record.json.gz";
+const COMPANION_TYPE: &str = "kubesync.io/undo";
+const COMPANION_PREFIX: &str = "kubesync-undo-";
 const MAX_INLINE_BYTES: usize = 32 << 10;
 /// The server allows 256 KiB for all annotations together.
 const MAX_ANNOTATIONS_BYTES: usize = 224 << 10;
@@ -114,7 +116,7 @@ pub(super) async fn save(
     let mut text = json!(Envelope { version: VERSION, companion: None, record: record.clone() }).to_string();
     let used: usize = object.annotations().map(|(key, value)| key.len() + value.len()).sum();
     if object.is_secret() || text.len() > MAX_INLINE_BYTES || used + text.len() > MAX_ANNOTATIONS_BYTES {
-        let name = format!("kubesync-undo-{:016x}", fastrand::u64(..));
+        let name = format!("{COMPANION_PREFIX}{:016x}", fastrand::u64(..));
         let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
         let packed = encoder.write_all(text.as_bytes()).and_then(|()| encoder.finish());
         let packed = packed.map_err(|error| unreadable(object, manager, error.to_string()))?;
@@ -123,7 +125,7 @@ pub(super) async fn save(
         secret.set_label(COMPANION_LABEL, companion_label(object, &writer.manager));
         secret.set_annotation(NONCE, writer.nonce.to_string());
         let json = secret.json_mut();
-        json["type"] = "kubesync.io/undo".into();
+        json["type"] = COMPANION_TYPE.into();
         json["data"][COMPANION_KEY] = STANDARD.encode(packed).into();
         json["metadata"]["ownerReferences"] = json!([{ "apiVersion": object.api_version(), "kind": object.kind(), "name": object.name(), "uid": object.uid() }]);
         cluster.apply(&secret, Apply::by(&writer.manager)).await?;
@@ -160,7 +162,16 @@ pub(super) async fn sweep(
     superseded.dedup();
     let in_use = companions(object);
     for name in superseded.iter().filter(|name| !in_use.contains(name)) {
-        cluster.delete(&companion(object, name), Precondition::None).await?;
+        if let Some(secret) = cluster.get(&companion(object, name)).await?.filter(|it| is_companion_of(it, object)) {
+            cluster.delete(&secret.reference(), Precondition::SameObject(&secret)).await?;
+        }
     }
     Ok(())
+}
+
+/// Anyone can copy a companion's label, or write another Secret's name into an annotation.
+fn is_companion_of(secret: &Object, object: &Object) -> bool {
+    secret.name().starts_with(COMPANION_PREFIX)
+        && secret.json()["type"] == COMPANION_TYPE
+        && secret.json()["metadata"]["ownerReferences"][0]["uid"] == object.uid()
 }
