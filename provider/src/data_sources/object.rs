@@ -60,7 +60,7 @@ impl DataSource for LiveObject {
             if self.allow_missing.is_true() {
                 return Ok(());
             }
-            cluster.kind(api_version, kind).await.map_err(Explain::explain)?;
+            cluster.kind_to_write(api_version, kind).await.map_err(Explain::explain)?;
             let advice = "Add a `wait_for` block to wait for it, or set `allow_missing = true`.";
             return Err(Diagnostic::error("The object does not exist", format!("there is no {target}.")).and(advice));
         };

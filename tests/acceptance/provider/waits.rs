@@ -80,6 +80,20 @@ fn the_failure_of_an_earlier_rollout_does_not_end_the_wait_for_the_next() {
     assert_says(&terraform.apply_fails(), &["Timed out", "has not seen the latest spec"]);
 }
 
+#[rstest]
+fn a_data_source_does_not_wait_for_a_version_that_is_gone(#[values("", "wait_for {}")] wait: &str) {
+    let (_space, terraform) = setup();
+    terraform.config(&format!(
+        r#"data "kubesync_object" "it" {{
+          api_version = "policy/v1beta1"
+          kind        = "PodDisruptionBudget"
+          name        = "it"
+          {wait}
+        }}"#
+    ));
+    assert_says(&terraform.plan_fails(), &["Unknown kind", "serves that kind in policy/v1"]);
+}
+
 #[test]
 fn a_deletion_ends_the_wait() {
     let (space, terraform) = setup();

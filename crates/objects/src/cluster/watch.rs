@@ -157,13 +157,14 @@ impl Cluster {
             Err(error) if error.is_transient() => *last = error.cause,
             Err(error) => return Err(error),
         }
-        let kind = match self.once().kind(&target.api_version, &target.kind).await {
+        let kind = match self.once().kind_to_write(&target.api_version, &target.kind).await {
             Ok(kind) => kind,
             Err(error) if error.expired.is_some() => return Ok(None),
-            Err(error) => {
+            Err(error) if error.is_unknown_kind() || error.is_transient() => {
                 *last = error.cause;
                 return Ok(None);
             }
+            Err(error) => return Err(error),
         };
         let namespace = Some(target.namespace.clone().unwrap_or_else(|| "default".to_owned()));
         let mut changes =
