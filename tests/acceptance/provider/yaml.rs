@@ -8,7 +8,7 @@ use kubesync_tests::{Sandbox, Space, Terraform, block_on};
 use rstest::rstest;
 use serde_json::Value;
 
-use super::{manifest, patch};
+use super::{bundle, config_map, manifest, patch};
 
 const HEAD: &str = "apiVersion: acme.com/v1\nkind: Thing\nmetadata: {name: a}\n";
 
@@ -83,13 +83,32 @@ fn what_kubectl_refuses_is_refused(
     assert_eq!(readings(&format!("v: {value}")), [None, None]);
 }
 
-/// The differences that docs/limits.md lists. In both, kubectl loses what was written.
+/// The differences that docs/limits.md lists.
 #[test]
-fn a_key_stays_as_written_and_one_with_two_values_is_refused() {
+fn the_deliberate_differences_are_as_documented() {
     let json = |text: &str| serde_json::from_str(text).ok();
     let keys = [r#"{"true": 1, "8": 2, "1.1": 3}"#, r#"{"on": 1, "010": 2, "1.10": 3}"#];
     assert_eq!(readings("v: {on: 1, 010: 2, 1.10: 3}"), keys.map(json));
     assert_eq!(readings("v: {a: 1, a: 2}"), [json(r#"{"a": 2}"#), None]);
+    assert_eq!(readings(r#"v: "it\'s""#), [json(r#""it's""#), None]);
+    assert_eq!(readings("v: 'a'# b"), [json(r#""a""#), None]);
+}
+
+#[test]
+fn json_objects_in_a_row_and_a_typed_list_are_applied() {
+    let space = Space::default();
+    let text = r#"{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a", "namespace": "$NS"}}
+        {"apiVersion": "v1", "kind": "ConfigMapList", "items": [{"metadata": {"name": "b", "namespace": "$NS"}}]}"#;
+    Terraform::new(&space).config(&bundle(&[text], "")).converge();
+    assert!(space.has("v1/ConfigMap/a") && space.has("v1/ConfigMap/b"));
+}
+
+#[test]
+fn characters_that_are_special_to_the_servers_yaml_reader_arrive_unchanged() {
+    let space = Space::default();
+    let data = r#"{breaks: "a\u0085b \u2028 c\u2029 d", controls: "\u007f\u0080\u009f\u001b\ufeff\uffff"}"#;
+    Terraform::new(&space).config(&manifest("it", &config_map("a", data), "")).converge();
+    assert_eq!(space.field(&space.target("v1/ConfigMap/a"), "data"), space.yaml(data));
 }
 
 #[test]

@@ -264,7 +264,7 @@ impl Cluster {
     }
 
     async fn write(&self, request: Request<'_>, body: &Value, about: &Object) -> Result<Object, Error> {
-        let body = serde_json::to_vec(body).unwrap_or_default();
+        let body = crate::yaml::as_json(body).into_bytes();
         let written = self.send(Request { body, about: Some(about), ..request }).await;
         if written.as_ref().is_err_and(Error::is_not_found) {
             self.forget_kinds(about.api_version()).await;

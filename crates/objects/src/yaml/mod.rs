@@ -3,7 +3,9 @@
 mod scalar;
 mod tree;
 
-use serde::de::DeserializeOwned;
+use std::fmt::Write as _;
+
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 use serde_saphyr::{
     Error::{SerdeUnknownField, SerdeUnknownVariant},
@@ -74,7 +76,27 @@ pub fn read<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, Error> {
 
 /// Reads each document that is not empty as JSON.
 pub fn documents(text: &str) -> Result<Vec<Document<Value>>, Error> {
-    tree::documents(&prepare(text)?)
+    let text = prepare(text)?;
+    let (mut documents, mut lines_before) = (Vec::new(), 0);
+    for part in split_json_stream(&text).unwrap_or_else(|| vec![&text]) {
+        let read = tree::documents(part);
+        let read = read.map_err(|error| Error { line: error.line.map(|line| line + lines_before), ..error })?;
+        documents.extend(read.into_iter().map(|it| Document { line: it.line + lines_before, ..it }));
+        lines_before += part.matches('\n').count() as u64;
+    }
+    Ok(documents)
+}
+
+/// Splits JSON objects that follow each other without `---`, as `jq` prints them. None if the text is anything else.
+fn split_json_stream(text: &str) -> Option<Vec<&str>> {
+    let mut stream = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    let (mut parts, mut start) = (Vec::new(), 0);
+    while let Some(value) = stream.next() {
+        let part = value.ok().and(text.get(start..stream.byte_offset()))?;
+        parts.push(part.trim_start().starts_with('{').then_some(part)?);
+        start = stream.byte_offset();
+    }
+    Some(parts)
 }
 
 /// Reads Kubernetes objects. A `kind: List` stands for its items.
@@ -89,15 +111,41 @@ pub fn objects(text: &str) -> Result<Vec<Document<Object>>, Error> {
 
 /// The object, or the items of a `kind: List`.
 pub fn unlist(mut json: Value) -> Result<Vec<Object>, InvalidObject> {
-    let is_list =
-        json["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) && json["metadata"]["name"].is_null();
+    let item_kind = json["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).map(str::to_owned);
+    let (is_list, api_version) =
+        (item_kind.is_some() && json["metadata"]["name"].is_null(), json["apiVersion"].clone());
     match json.get_mut("items").filter(|_| is_list) {
         Some(Value::Array(items)) => {
+            // In a list as the server gives it, such as a `ConfigMapList`, the items do not repeat their type.
+            let is_untyped =
+                |item: &&mut Value| item.is_object() && item["kind"].is_null() && item["apiVersion"].is_null();
+            for item in items.iter_mut().filter(is_untyped) {
+                (item["apiVersion"], item["kind"]) = (api_version.clone(), item_kind.clone().into());
+            }
             Ok(items.drain(..).map(unlist).collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
         }
         Some(Value::Null) => Ok(Vec::new()),
         _ => Ok(vec![json.try_into()?]),
     }
+}
+
+/// JSON that means the same when it is read as YAML, which is how the server reads an apply. That would refuse some
+/// characters, and take others for line breaks.
+pub(crate) fn as_json(value: &Value) -> String {
+    let is_special =
+        |c: char| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
+    let text = value.to_string();
+    if text.is_ascii() && !text.as_bytes().contains(&0x7f) {
+        return text;
+    }
+    text.chars().fold(String::with_capacity(text.len()), |mut escaped, c| {
+        if is_special(c) {
+            write!(escaped, "\\u{:04x}", u32::from(c)).ok();
+        } else {
+            escaped.push(c);
+        }
+        escaped
+    })
 }
 
 fn options() -> Options {
@@ -148,8 +196,6 @@ fn quote_lookalikes(text: &str) -> Result<String, Error> {
 
 #[cfg(test)]
 mod tests {
-    use std::fmt::Write as _;
-
     use rstest::rstest;
     use serde_json::json;
 
@@ -169,8 +215,19 @@ mod tests {
     #[case::json(contents(CLEAN)[0].to_string())]
     #[case::tabbed_json(serde_json::to_string_pretty(&contents(CLEAN)[0]).unwrap().replace("  ", "\t"))]
     #[case::list(json!({ "apiVersion": "v1", "kind": "List", "items": contents(CLEAN) }).to_string())]
+    #[case::typed_list(
+        "{apiVersion: v1, kind: ConfigMapList, items: [{metadata: {name: a}, data: {text: \"one\\ntwo\\n\"}}]}".to_owned()
+    )]
     fn a_file_as_people_save_it_reads_like_a_clean_one(#[case] text: String) {
         assert_eq!(contents(&text), contents(CLEAN));
+    }
+
+    #[test]
+    fn json_objects_need_no_separator_and_keep_their_lines() {
+        let lines: Vec<_> = documents("{\"a\": 1}{\n}\n\n{}\n").unwrap().iter().map(|it| it.line).collect();
+        assert_eq!(lines, [1, 1, 4]);
+        assert_eq!(documents("{}\n{\"a\": 1,\n\"a\": 2}").unwrap_err().line, Some(3));
+        assert_eq!(documents("1 2").unwrap()[0].content, "1 2");
     }
 
     #[test]

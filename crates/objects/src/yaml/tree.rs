@@ -32,6 +32,9 @@ pub(super) fn documents(text: &str) -> Result<Vec<Document<Value>>, Error> {
 impl From<ScanError> for Error {
     fn from(error: ScanError) -> Self {
         let message = match error.kind() {
+            ErrorKind::UnexpectedCharacter { character } if !character.is_ascii_graphic() => {
+                "the text has a control character; write it in double quotes, as an escape such as \\u001b".into()
+            }
             ErrorKind::UnexpectedCharacter { .. } => {
                 "a value starts with a reserved character; put it in quotes".into()
             }
