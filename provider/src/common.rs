@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use crate::{
     Call,
     connection::Unavailable,
+    explain::Explain,
     timeouts::{Phase, Timeouts, deadline},
 };
 
@@ -77,7 +78,12 @@ impl Common {
                 call.warn("The plan was not checked by the cluster", problem.detail);
                 Ok(None)
             }
-            opened => Ok(Some(for_call(&opened?, deadline(&self.timeouts, Phase::Read, call), call)?.once())),
+            opened => {
+                let cluster = for_call(&opened?, deadline(&self.timeouts, Phase::Read, call), call)?.once();
+                // A cluster that is down may be up by the apply, but a credential plugin that fails is a mistake.
+                cluster.authenticate().await.map_err(Explain::explain)?;
+                Ok(Some(cluster))
+            }
         }
     }
 

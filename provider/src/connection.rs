@@ -52,7 +52,7 @@ struct Settings {
     insecure: Attr<bool>,
     /// The name to expect in the server's certificate. Variable: `KUBE_TLS_SERVER_NAME`.
     tls_server_name: Attr<String>,
-    /// An HTTP or SOCKS5 proxy for all requests. Variable: `KUBE_PROXY_URL`.
+    /// An HTTP or SOCKS5 proxy for all requests, instead of that of `HTTPS_PROXY`. Variable: `KUBE_PROXY_URL`.
     proxy_url: Attr<String>,
     /// A bearer token. Variable: `KUBE_TOKEN`.
     #[tf(sensitive)]

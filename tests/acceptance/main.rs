@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a helper that fails should fail its test")]
 
+mod connections;
 mod docs;
 mod harness;
 mod infra;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use indicatif::ProgressBar;
+use kubesync_objects::is_loopback;
 
 /// How long a server may be silent.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -18,7 +19,9 @@ pub struct Error {
 
 pub(crate) async fn get(url: &str, bar: &ProgressBar) -> Result<Vec<u8>, Error> {
     let body = async {
-        let client = reqwest::Client::builder().connect_timeout(PATIENCE).read_timeout(PATIENCE).build()?;
+        let client = reqwest::Client::builder().connect_timeout(PATIENCE).read_timeout(PATIENCE);
+        // A company's proxy cannot reach a mirror on this machine.
+        let client = if url.parse().is_ok_and(|url| is_loopback(&url)) { client.no_proxy() } else { client }.build()?;
         let mut response = client.get(url).send().await?.error_for_status()?;
         bar.set_length(response.content_length().unwrap_or_default());
         let mut body = Vec::new();

@@ -61,11 +61,12 @@ impl Identity {
     /// The server's side of TLS with this identity.
     pub fn acceptor(&self) -> std::io::Result<TlsAcceptor> {
         use std::io::Error;
-        let certificate = CertificateDer::from_pem_slice(self.certificate.as_bytes()).map_err(Error::other)?;
+        let chain = CertificateDer::pem_slice_iter(self.certificate.as_bytes()).collect::<Result<_, _>>();
+        let chain = chain.map_err(Error::other)?;
         let key = PrivateKeyDer::from_pem_slice(self.key.as_bytes()).map_err(Error::other)?;
         let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
             .with_safe_default_protocol_versions()
-            .and_then(|config| config.with_no_client_auth().with_single_cert(vec![certificate], key));
+            .and_then(|config| config.with_no_client_auth().with_single_cert(chain, key));
         Ok(std::sync::Arc::new(config.map_err(Error::other)?).into())
     }
 }

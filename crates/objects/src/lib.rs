@@ -28,7 +28,7 @@ pub mod secret;
 pub mod yaml;
 
 pub use cluster::{Apply, Cause, Change, Cluster, Error, Kind, Precondition, Selector, Unmet, Warning, concurrently};
-pub use connection::{ConnectError, Connection, Exec, install_crypto};
+pub use connection::{ConnectError, Connection, Exec, install_crypto, is_loopback};
 pub use deadline::{Deadline, Expired};
 pub use nonce::Nonce;
 pub use object::{InvalidObject, Object, ObjectId, ObjectRef};

@@ -17,7 +17,6 @@ use futures::{StreamExt as _, stream};
 use http::{Request, Response, StatusCode, header};
 use http_body_util::{BodyExt as _, BodyStream, Full, StreamBody, combinators::UnsyncBoxBody};
 use hyper::body::Incoming;
-use kube::config::{Config, Context, KubeConfigOptions, Kubeconfig, NamedCluster, NamedContext};
 use kubesync_infra::{engine::Route, pki};
 use kubesync_objects::Connection;
 use serde_json::json;
@@ -43,10 +42,6 @@ pub enum Error {
     Certificate(#[from] pki::Error),
     #[error("the proxy cannot tell where the API server is")]
     Server(#[from] kubesync_objects::ConnectError),
-    #[error("the proxy cannot use the API server's address")]
-    Config(#[from] kube::config::KubeconfigError),
-    #[error("cannot set up the proxy's client")]
-    Client(#[source] Box<kube::Error>),
 }
 
 /// A running proxy. It stops when its last clone is dropped.
@@ -65,7 +60,7 @@ impl Proxy {
         let tls = authority.server(Ipv4Addr::LOCALHOST.into())?.acceptor()?;
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let route = Route { url: format!("https://{}", listener.local_addr()?), authority: authority.certificate() };
-        let relay = Arc::new(Relay { upstream: anonymous(connection).await?, state: Mutex::default() });
+        let relay = Arc::new(Relay { upstream: connection.anonymous_client().await?, state: Mutex::default() });
         let shared = Arc::clone(&relay);
         let server = kubesync_infra::http::serve_streams(listener, Some(tls), move |it| Arc::clone(&shared).answer(it));
         Ok(Self { route, relay, _server: Arc::new(server) })
@@ -98,21 +93,6 @@ impl Proxy {
     pub fn take_calls(&self) -> Vec<Call> {
         std::mem::take(&mut self.relay.state().calls)
     }
-}
-
-/// A client that trusts the server as `connection` does, and is nobody.
-async fn anonymous(connection: &Connection) -> Result<kube::Client, Error> {
-    let name = || "upstream".to_owned();
-    let context = Some(Context { cluster: name(), ..Context::default() });
-    let kubeconfig = Kubeconfig {
-        current_context: Some(name()),
-        contexts: vec![NamedContext { name: name(), context, ..NamedContext::default() }],
-        clusters: vec![NamedCluster { name: name(), cluster: Some(connection.server()?), ..NamedCluster::default() }],
-        ..Kubeconfig::default()
-    };
-    let mut config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
-    config.default_retry = false;
-    config.try_into().map_err(|error| Error::Client(Box::new(error)))
 }
 
 struct Relay {

@@ -3,15 +3,17 @@
 use assert_cmd::prelude::*;
 use kubesync_api::keys::BUILTIN_ENGINE_LABEL;
 use kubesync_infra::crds;
+use kubesync_infra::tools::{Tool, Tools};
+use kubesync_objects::ObjectRef;
 
 use super::{kind::Image, *};
 
-/// Copies kubesync and git, with the libraries that they need, into `root`.
+/// Copies its arguments and git, with the libraries that they need, into `root`.
 const PACK: &str = r#"
 set -eu
 mkdir -p root/bin root/tmp
 chmod 1777 root/tmp
-cp "$0" "$(command -v git)" "$(git --exec-path)/git-remote-http" root/bin
+cp "$@" "$(command -v git)" "$(git --exec-path)/git-remote-http" root/bin
 ldd root/bin/* | grep -o '/[^ ]* (' | tr -d '(' | sort -u | xargs cp --parents -t root
 "#;
 
@@ -27,7 +29,9 @@ const STEPS: &str = "
 async fn pods_reach_git_their_metrics_and_logs_are_read_and_sweep_deletes_the_cluster_of_a_killed_run() {
     let Some(_turn) = kind::turn().await else { return };
     let sandbox = with_scenarios(&[("a", &[SYNC, STEPS]), ("hangs", &[HANG])]);
-    sandbox.command("sh").args(["-c", PACK]).arg(kubesync_tests::kubesync_program()).assert().success();
+    let terraform = Tools::from_env().unwrap().require(Tool::Terraform).await.unwrap();
+    let programs = [kubesync_tests::kubesync_program(), kubesync_tests::provider_program(), terraform];
+    sandbox.command("sh").args(["-c", PACK, "pack"]).args(programs).assert().success();
     let image = Image::import(&sandbox, "root");
     let mut manifest = vec![RELEASE.replace("IMAGE", &image.0)];
     for mut crd in crds::config_sync().unwrap() {
@@ -39,9 +43,28 @@ async fn pods_reach_git_their_metrics_and_logs_are_read_and_sweep_deletes_the_cl
     let options = "--cluster kind --engine config-sync --config-sync-manifest release.yaml --kind-load";
     let run = Background::start(&mut kubesync(&sandbox, &format!("run e2e --fail-fast {options} {}", image.0)));
     let (run, entry) = (run.until("passed", "a"), sandbox.entries().remove(0));
+    // It has a place here because a kind cluster of its own would take another minute.
+    the_provider_in_a_pod_acts_as_its_service_account(&connect(&entry.folder.join("kubeconfig")).await, &image).await;
 
     drop(run);
     assert_eq!(kind::nodes(&entry).len(), 1);
     kubesync(&sandbox, "sweep").assert().success();
     assert_eq!((kind::nodes(&entry).len(), sandbox.entries().len()), (0, 0));
+}
+
+async fn the_provider_in_a_pod_acts_as_its_service_account(cluster: &Cluster, image: &Image) {
+    for object in yaml::objects(&include_str!("../../data/terraform-in-a-pod.yaml").replace("IMAGE", &image.0)).unwrap()
+    {
+        cluster.apply(&object.content, Apply::by("test")).await.unwrap();
+    }
+    let named = |kind, name| ObjectRef::new("v1", kind, Some("infra"), name);
+    let has_ended = |pod: Option<&Object>| {
+        let phase = pod.and_then(|pod| pod.json()["status"]["phase"].as_str()).unwrap_or_default();
+        if matches!(phase, "Succeeded" | "Failed") { Ok(()) } else { Err(phase.to_owned()) }
+    };
+    cluster.wait(&named("Pod", "terraform"), has_ended).await.unwrap();
+    let log = cluster.call(http::Method::GET, "/api/v1/namespaces/infra/pods/terraform/log", None).await.unwrap();
+    let log = String::from_utf8_lossy(&log).split_whitespace().collect::<Vec<_>>().join(" ");
+    assert_says(&log, &["allowed: Creation complete", r#"User "system:serviceaccount:infra:terraform" cannot"#]);
+    assert!(cluster.get(&named("ConfigMap", "allowed")).await.unwrap().is_some());
 }

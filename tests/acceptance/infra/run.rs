@@ -123,3 +123,14 @@ fn bad_usage_exits_2_and_starts_nothing(#[case] args: &str, #[case] cause: &str)
     assert_says(&printed(&kubesync(&sandbox, args).assert().code(2)), &[cause]);
     assert!(!sandbox.path("ledger").exists() && !sandbox.path("artifacts").exists());
 }
+
+#[test]
+fn a_run_on_this_machine_needs_no_proxy_whatever_the_environment_says() {
+    let (sandbox, (proxy, _socket)) = (Sandbox::default(), crate::connections::closed_port());
+    let variables = ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"].map(|name| (name, format!("http://{proxy}")));
+    // These go through the gates, a git server with TLS, and the engine's metrics.
+    let mut run =
+        kubesync(&sandbox, "run --filter burst-of-429s --filter bad-branch-is-reported --filter token-logs-in");
+    let run = run.envs(variables).env_remove("NO_PROXY").env_remove("no_proxy").assert().success();
+    assert_says(&printed(&run), &["3 passed"]);
+}

@@ -4,7 +4,7 @@ use kubesync_api::{
     keys::SYSTEM_NAMESPACE,
     sync::{RoleKind, RoleRef, SyncId, SyncKind, SyncObject},
 };
-use kubesync_objects::{Apply, Cluster, ConnectError, Connection, Object, ObjectRef, Selector, apply::delete};
+use kubesync_objects::{Apply, Cluster, ConnectError, Object, ObjectRef, Selector, apply::delete};
 use serde_json::{Value, json};
 
 use super::FIELD_MANAGER;
@@ -44,7 +44,7 @@ pub async fn open_account(shared: &Shared, sync: &SyncObject) -> Result<Cluster,
     let answer = shared.cluster.call(http::Method::POST, &uri, Some(&request)).await?;
     let answer: Value = serde_json::from_slice(&answer).unwrap_or_default();
     let token = answer["status"]["token"].as_str().ok_or(Error::NoToken(name))?.to_owned();
-    Ok(Connection { token: Some(token), ..shared.options.connection.clone() }.open().await?)
+    Ok(shared.options.connection.open_as(&token).await?)
 }
 
 /// Keeps a copy of each of these Secrets of a RepoSync in the system namespace, and of no others.

@@ -1,8 +1,8 @@
 //! What can go wrong between us and an API server.
 
-use std::{error::Error as _, fmt};
+use std::fmt;
 
-use kube::{client::AuthError, core::Status};
+use kube::core::Status;
 
 use crate::{Expired, Object};
 
@@ -152,19 +152,6 @@ impl Error {
     }
 }
 
-impl From<kube::Error> for Cause {
-    fn from(error: kube::Error) -> Self {
-        match error {
-            kube::Error::Api(status) => Self::Refused(status),
-            kube::Error::HyperError(_) | kube::Error::Service(_) | kube::Error::ReadEvents(_) => {
-                let text = describe(&error);
-                if text.contains("certificate") { Self::Unusable(text) } else { Self::Unreachable(text) }
-            }
-            _ => Self::Unusable(describe(&error)),
-        }
-    }
-}
-
 impl Cause {
     /// Removes from the server's words the copy of the object that it quotes, and a Secret's values.
     pub(super) fn tidy(self, sent: Option<&Object>) -> Self {
@@ -183,21 +170,4 @@ impl Cause {
         status.details.iter_mut().flat_map(|details| &mut details.causes).for_each(|cause| tidy(&mut cause.message));
         Self::Refused(status)
     }
-}
-
-/// The innermost cause in plain words. kube's own would include a credential plugin's output and environment.
-pub(crate) fn describe(error: &kube::Error) -> String {
-    let chain = std::iter::successors(error.source(), |&cause| cause.source());
-    for cause in chain.clone() {
-        match cause.downcast_ref() {
-            Some(AuthError::AuthExecRun { out, .. }) => {
-                let stderr = String::from_utf8_lossy(&out.stderr);
-                return format!("the credential plugin failed ({}): {}", out.status, stderr.trim());
-            }
-            Some(AuthError::AuthExecParse(_)) => return "the credential plugin printed no ExecCredential".to_owned(),
-            Some(other) => return other.to_string(),
-            None => {}
-        }
-    }
-    chain.last().map_or_else(|| error.to_string(), ToString::to_string)
 }

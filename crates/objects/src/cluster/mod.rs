@@ -15,7 +15,6 @@ use http::Method;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-pub(crate) use self::error::describe;
 use self::request::Request;
 pub use self::{
     discovery::Kind,
@@ -24,7 +23,7 @@ pub use self::{
     warning::Warning,
     watch::{Change, Unmet},
 };
-use crate::{Deadline, Object, ObjectRef, deadline::Backoff};
+use crate::{Deadline, Object, ObjectRef, connection::Transport, deadline::Backoff};
 
 /// How many requests one call has under way. Each needs a connection of its own.
 const CONCURRENCY: usize = 16;
@@ -43,15 +42,14 @@ pub struct Cluster {
 }
 
 struct Shared {
-    config: kube::Config,
-    client: tokio::sync::Mutex<kube::Client>,
+    transport: Transport,
     kinds: discovery::Cache,
     schemas: crate::openapi::Cache,
 }
 
 impl fmt::Debug for Cluster {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Cluster({})", self.shared.config.cluster_url.host().unwrap_or_default())
+        write!(f, "Cluster({})", self.shared.transport.host())
     }
 }
 
@@ -101,15 +99,10 @@ pub enum Precondition<'a> {
 }
 
 impl Cluster {
-    pub(crate) async fn open(config: kube::Config, request_timeout: Duration) -> Result<Self, kube::Error> {
-        let client = request::build_client(config.clone()).await?.into();
-        let shared = Arc::new(Shared {
-            config,
-            client,
-            kinds: discovery::Cache::default(),
-            schemas: crate::openapi::Cache::default(),
-        });
-        Ok(Self { shared, deadline: Deadline::default(), retries: false, request_timeout, warnings: None })
+    pub(crate) fn open(transport: Transport, request_timeout: Duration) -> Self {
+        let shared =
+            Shared { transport, kinds: discovery::Cache::default(), schemas: crate::openapi::Cache::default() };
+        Self { shared: shared.into(), deadline: Deadline::default(), retries: false, request_timeout, warnings: None }
     }
 
     /// A handle that retries and waits until the deadline.

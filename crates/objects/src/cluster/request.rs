@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use http::{Method, header};
 use kube::{
-    Client, Config,
     client::Body,
     core::{Status, response::StatusDetails},
 };
@@ -12,7 +11,7 @@ use kubesync_api::duration::GoDuration;
 use serde::de::DeserializeOwned;
 
 use super::{Cause, Cluster, Error};
-use crate::{Object, deadline::Backoff};
+use crate::{Expired, Object, connection::Session, deadline::Backoff};
 
 const USER_AGENT: &str = concat!("kubesync/", env!("CARGO_PKG_VERSION"));
 
@@ -35,20 +34,21 @@ impl Request<'_> {
     }
 }
 
-/// Building a client runs the credential plugin, which blocks.
-pub(super) async fn build_client(config: Config) -> Result<Client, kube::Error> {
-    let built = tokio::task::spawn_blocking(|| Client::try_from(config)).await;
-    built.map_err(|error| kube::Error::Service(error.into()))?
-}
-
 impl Cluster {
-    /// The client, made anew if a credential plugin's certificate has expired. Tokens refresh by themselves.
-    pub(super) async fn client(&self) -> Result<Client, kube::Error> {
-        let mut client = self.shared.client.lock().await;
-        if client.valid_until().is_some_and(|end| end <= k8s_openapi::jiff::Timestamp::now()) {
-            *client = build_client(self.shared.config.clone()).await?;
+    /// Runs the credential plugin, if there is one and it has to run, and sends no request.
+    pub async fn authenticate(&self) -> Result<(), Error> {
+        let failed = |cause| Error::new("get credentials", cause);
+        match self.deadline.run(self.shared.transport.session()).await {
+            Ok(session) => session.map(drop).map_err(failed),
+            Err(expired) => {
+                Err(self.timed_out(failed(Cause::Unreachable("they are not there yet".to_owned())), expired))
+            }
         }
-        Ok(client.clone())
+    }
+
+    /// Blames a credential plugin that was still at work, and else what went wrong before.
+    fn timed_out(&self, last: Error, expired: Expired) -> Error {
+        Error { cause: self.shared.transport.holdup().unwrap_or(last.cause), ..last }.after(expired)
     }
 
     pub(super) async fn send<T: DeserializeOwned>(&self, request: Request<'_>) -> Result<T, Error> {
@@ -66,7 +66,7 @@ impl Cluster {
             last = match self.deadline.run(self.send_once(request)).await {
                 Ok(Ok(body)) => return Ok(body),
                 Ok(Err(cause)) => failed(cause),
-                Err(expired) => return Err(last.after(expired)),
+                Err(expired) => return Err(self.timed_out(last, expired)),
             };
             if !self.retries || !last.is_transient() {
                 return Err(last);
@@ -80,7 +80,18 @@ impl Cluster {
         }
     }
 
+    /// A request whose credentials were refused has had no effect, so even a handle that never retries sends it again.
     async fn send_once(&self, request: &Request<'_>) -> Result<Vec<u8>, Cause> {
+        let session = self.shared.transport.session().await?;
+        match self.exchange(&session, request).await {
+            Err(Cause::Refused(status)) if status.code == 401 && session.is_refused() => {
+                self.exchange(&*self.shared.transport.session().await?, request).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn exchange(&self, session: &Session, request: &Request<'_>) -> Result<Vec<u8>, Cause> {
         tracing::debug!("{} {}", request.method, request.uri);
         let http = http::Request::builder()
             .method(&request.method)
@@ -91,8 +102,8 @@ impl Cluster {
             .body(Body::from(request.body.clone()))
             .map_err(kube::Error::HttpError)?;
         let exchange = async {
-            let (head, body) = self.client().await?.send(http).await?.into_parts();
-            Ok::<_, kube::Error>((head, body.collect_bytes().await?))
+            let (head, body) = session.send(http).await?.into_parts();
+            Ok::<_, Cause>((head, body.collect_bytes().await?))
         };
         let limit = self.request_timeout;
         let timed_out =

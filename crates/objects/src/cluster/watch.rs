@@ -44,22 +44,11 @@ pub enum Change {
 impl Cluster {
     /// Watches objects for as long as the stream is polled, whatever the deadline.
     pub fn watch(&self, kind: &Kind, selector: &Selector) -> impl Stream<Item = Change> + Send + use<> {
-        let (cluster, kind, selector) = (self.clone(), kind.clone(), selector.clone());
-        let action = format!("watch {}", kind.plural);
-        let events = stream::once({
-            let (kind, action) = (kind.clone(), action.clone());
-            async move {
-                let mut backoff = Backoff::default();
-                loop {
-                    match cluster.client().await {
-                        Ok(client) => return raw_watch(client, &kind, &selector),
-                        Err(error) => tracing::warn!("cannot {action}: {}", super::describe(&error)),
-                    }
-                    tokio::time::sleep(backoff.next()).await;
-                }
-            }
-        });
-        let state = (events.flatten().boxed(), Backoff::default(), None);
+        let (transport, watched, selector) = (self.shared.transport.clone(), kind.clone(), selector.clone());
+        // Only a runtime can make a client, and this may be called outside one.
+        let events = stream::once(async move { raw_watch(transport.into_client(), &watched, &selector) }).flatten();
+        let (kind, action) = (kind.clone(), format!("watch {}", kind.plural));
+        let state = (events.boxed(), Backoff::default(), None);
         stream::unfold(state, move |(mut events, mut backoff, pause)| {
             let (kind, action) = (kind.clone(), action.clone());
             async move {
