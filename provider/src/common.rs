@@ -7,9 +7,9 @@ use kubesync_plugin::{Attr, Block, Diagnostic, Result};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
-    Call,
+    Call, checks,
     connection::Unavailable,
-    explain::Explain,
+    explain::{DESTROY_ANYWAY, Explain},
     timeouts::{Phase, Timeouts, deadline},
 };
 
@@ -46,6 +46,11 @@ impl<M: Default + Serialize + DeserializeOwned> Private<M> {
         call.private()
     }
 
+    /// In the plan of a create: that of the resource which it replaces, if it does.
+    pub fn of_replaced(call: &Call) -> Result<Option<Self>> {
+        call.private()
+    }
+
     /// Stores it after a create or an update, whether or not that succeeded.
     pub fn finish<T>(mut self, call: &mut Call, outcome: Result<T>) -> Result<T> {
         self.unfinished = outcome.is_err();
@@ -73,9 +78,12 @@ impl Common {
     /// The cluster for the checks of a plan. It may not be up yet, so nothing is retried.
     pub async fn connect_for_checks(&self, call: &mut Call) -> Result<Option<Cluster>> {
         match call.provider()?.connections.open(&self.cluster).await {
-            Err(Unavailable::Unknown) => Ok(None),
+            Err(Unavailable::Unknown) => {
+                checks::warn_unchecked(call, "The cluster's connection is not known until the apply.");
+                Ok(None)
+            }
             Err(Unavailable::NoFile(problem)) => {
-                call.warn("The plan was not checked by the cluster", problem.detail);
+                checks::warn_unchecked(call, problem.detail);
                 Ok(None)
             }
             opened => {
@@ -124,7 +132,7 @@ impl Common {
 
     /// Reports a clash without failing the refresh, which would also block a destroy. The apply then fails.
     pub fn set_clash(&mut self, call: &mut Call, clash: Diagnostic) {
-        self.drift = Attr::Known([("(owner)".to_owned(), "another resource has taken over".to_owned())].into());
+        self.drift = Attr::Known([("(owner)".to_owned(), "someone else has taken over".to_owned())].into());
         call.warn(clash.summary, clash.detail);
     }
 }
@@ -134,7 +142,7 @@ pub fn for_call(cluster: &Cluster, deadline: Deadline, call: &Call) -> Result<Cl
     let (provider, report) = (call.provider()?, call.reporter());
     Ok(cluster.within(deadline).on_warning(move |Warning { action, text }| {
         if provider.is_news(&text) {
-            report(Diagnostic::warning(text, format!("The API server warned of this when asked to {action}.")));
+            report(Diagnostic::warning(text, format!("The API server gave this answer when asked to {action}.")));
         }
     }))
 }
@@ -142,7 +150,7 @@ pub fn for_call(cluster: &Cluster, deadline: Deadline, call: &Call) -> Result<Cl
 /// Fails the plan of a change. A destroy plans once as if it were an apply, so drift alone gets only a warning.
 pub fn refuse(call: &mut Call, subject: impl Display, error: Diagnostic) -> Result<()> {
     if call.is_changed() {
-        return Err(error.and("To destroy without this check, run `terraform destroy -refresh=false`."));
+        return Err(error.and(DESTROY_ANYWAY));
     }
     call.warn(format!("The repair of {subject} will fail"), error.detail);
     Ok(())

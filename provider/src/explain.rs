@@ -7,6 +7,20 @@ use kubesync_plugin::Diagnostic;
 
 const MAX_LISTED: usize = 20;
 
+/// How an object goes from one resource to another and keeps its uid.
+pub const HAND_OVER: &str = "To move an object between resources, take two steps:
+  1. Declare it in the new place with `adopt = true`, or import it there, and leave it in the old place. Apply.
+  2. Remove it from the old place. Apply.
+To rename a resource, use a `moved` block.";
+
+/// A destroy first plans the configuration as it stands, unless it is told not to refresh.
+pub const DESTROY_ANYWAY: &str = "To destroy without this check, run `terraform destroy -refresh=false`.";
+
+const TAKE_OR_PATCH: &str = "To own it from now on, and delete it at destroy, set `adopt = true` or import it. To change \
+                             some of its fields and give them back later, use kubesync_patch.";
+const LET_GO: &str = "To leave it in place, first apply it with the annotation `helm.sh/resource-policy: keep`.";
+const ALLOW_REPLACE: &str = "If this is meant, set `allow_replace = true`.";
+
 /// An error that a user can be told about.
 pub trait Explain {
     fn explain(self) -> Diagnostic;
@@ -20,11 +34,6 @@ pub fn list(items: impl ExactSizeIterator<Item = impl Display>) -> String {
         write!(lines, "\n  … and {more} more").ok();
     }
     lines
-}
-
-/// Whether the server finds fault with the object itself, as opposed to a state that this apply may yet change.
-pub fn is_verdict(error: &Error) -> bool {
-    error.is_verdict()
 }
 
 impl Explain for Error {
@@ -51,16 +60,20 @@ impl Explain for owned::Error {
     fn explain(self) -> Diagnostic {
         match self {
             Self::Cluster(error) => error.explain(),
-            Self::Foreign(_) => Diagnostic::error("The object already exists", self).and(
-                "To own it from now on, and delete it at destroy, import it into a resource of its own. To change \
-                 some of its fields and give them back later, use kubesync_patch.",
-            ),
-            Self::Clash(_) => {
-                Diagnostic::error(&self, "Two resources declare the same thing, here or in another state.")
-                    .and("Remove one of them. To destroy this one leaves the other's work alone.")
+            Self::Write(error) => error.explain(),
+            Self::Foreign(ref object, ref holder) if holder.is_kubesync() => {
+                Diagnostic::error("The object is declared twice", format!("another resource manages {object}: it belongs to {holder}."))
+                    .and("That may be in another state. Remove one of the two; to destroy this one leaves the other's work alone.")
+                    .and(HAND_OVER)
             }
+            Self::Foreign(..) => Diagnostic::error("The object already exists", self).and(TAKE_OR_PATCH),
             Self::NeedsReplacement { .. } => Diagnostic::error("The change needs a replacement", self)
-                .and("That destroys what the object holds. If this is meant, set `allow_replace = true`."),
+                .and(format!("That destroys what the object holds. {ALLOW_REPLACE}")),
+            Self::Irreplaceable { .. } => Diagnostic::error("The change needs a replacement", self)
+                .and("To allow that, first apply the object as it was, without that reason to keep it. Or delete it yourself."),
+            Self::Patched { .. } => Diagnostic::error("A patch changes fields that this resource declares", self)
+                .and("Move the patch's values into this resource's manifest and remove it, or list the fields in `ignore_fields`."),
+            Self::Ownerless(_) | Self::Vanished(_) => Diagnostic::error("The object would not last", self),
         }
     }
 }
@@ -70,17 +83,45 @@ impl Explain for bundle::Error {
         match self {
             Self::Owned(error) => error.explain(),
             Self::Emptied(_) => Diagnostic::error("The bundle is empty", self).and("If this is meant, set `allow_empty = true`."),
-            Self::Takeover(_) => Diagnostic::error("A bundle of this name exists", self)
-                .and("If it is another resource's, choose another name. If an interrupted apply of this one left it, set `allow_replace = true`."),
-            Self::Members { mut failures, .. } if failures.len() == 1 => failures.remove(0).explain(),
-            Self::Members { ref failures, .. } if failures.iter().all(|it| matches!(it, owned::Error::Foreign(_))) => {
-                Diagnostic::error("Objects already exist", list(failures.iter()))
-                    .and("Leave them out. To own one, import it into a kubesync_manifest; to change some of its fields, use kubesync_patch.")
+            Self::Occupied { ref others, .. } => {
+                Diagnostic::error("The prune would delete others' objects", format!("{self}:\n{}", list(others.iter())))
+                    .and(format!("{ALLOW_REPLACE} {LET_GO}")).and(HAND_OVER)
             }
-            Self::Members { ref failures, .. } => Diagnostic::error(&self, list(failures.iter())),
+            Self::StillNeeded { .. } => Diagnostic::error("The prune would delete a member", self)
+                .and(format!("Remove both from the bundle, or neither. {LET_GO}"))
+                .and(HAND_OVER),
+            Self::Opaque { .. } => Diagnostic::error("The prune may delete others' objects", self)
+                .and(format!("To prune it all the same, set `allow_replace = true`. {LET_GO}")),
+            Self::Renamed { .. } => Diagnostic::error("The change may be a typo", format!("{self}."))
+                .and(format!("That destroys what the first one holds. {ALLOW_REPLACE}")).and(HAND_OVER),
+            Self::Takeover(ref pruned) => {
+                let more = if pruned.len() > 1 { format!(", and in all:\n{}", list(pruned.iter())) } else { ".".to_owned() };
+                Diagnostic::error("A bundle of this name exists", format!("{self}{more}")).and(
+                    "If it is another resource's, choose another name. If this resource was renamed, use a `moved` \
+                     block. To take the bundle over and prune from it, set `adopt = true`.",
+                )
+            }
+            Self::Clash(_) => Diagnostic::error("The bundle is declared twice", self)
+                .and("That may be in another state. Remove one of the two; to destroy this one leaves the other's work alone.")
+                .and("To take the bundle back, set `adopt = true`."),
+            Self::NotAnInventory(_) => Diagnostic::error("The inventory cannot be used", self)
+                .and("If it is someone else's, choose another name. If it is this bundle's, delete it, and the next apply writes it anew."),
+            Self::Members { mut failures, .. } if failures.len() == 1 => failures.remove(0).explain(),
+            Self::Members { failures, .. } => explain_all(failures),
             _ => Diagnostic::error("Invalid bundle", self),
         }
     }
+}
+
+/// Lists the failures, and gives each piece of advice once.
+fn explain_all(failures: Vec<owned::Error>) -> Diagnostic {
+    let all = Diagnostic::error(format!("{} of the bundle's objects failed", failures.len()), list(failures.iter()));
+    let mut advice = Vec::new();
+    for explained in failures.into_iter().map(Explain::explain) {
+        let paragraphs = explained.detail.split("\n\n").skip(1).map(str::to_owned);
+        advice.extend(paragraphs.filter(|paragraph| !advice.contains(paragraph)).collect::<Vec<_>>());
+    }
+    advice.into_iter().take(MAX_LISTED).fold(all, Diagnostic::and)
 }
 
 impl Explain for patch::Error {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kubesync_objects::{Object, ObjectRef, Path, owned::Declared, yaml};
+use kubesync_objects::{Object, ObjectId, ObjectRef, Path, owned::Declared, yaml};
 use kubesync_plugin::{Attr, Diagnostic, Dynamic, Parsed, Result, Step, Value};
 use serde_json::{Value as Json, json};
 
@@ -69,6 +69,27 @@ pub fn objects(value: &Value) -> Result<Vec<Declared>> {
             .map(|object| declare(object, String::new()))
             .collect(),
     }
+}
+
+/// What names each object that can be told already, and whether those are all. Names are often known before the rest.
+pub fn identities(attribute: &Attr<Dynamic>) -> (Vec<ObjectId>, bool) {
+    fn collect(value: &Value, ids: &mut Vec<ObjectId>) -> bool {
+        if value.is_known() {
+            return objects(value).map(|objects| ids.extend(objects.iter().map(|it| it.object.id()))).is_ok();
+        }
+        if let Value::List(items) = value.plain() {
+            return items.iter().filter(|item| !collect(item, ids)).count() == 0;
+        }
+        let metadata = value.field("metadata");
+        let names =
+            [value.field("apiVersion"), value.field("kind"), metadata.field("name"), metadata.field("namespace")];
+        let object =
+            Object::try_from(value.to_json(&Json::Null)).ok().filter(|_| names.into_iter().all(Value::is_known));
+        object.map(|object| ids.push(object.id())).is_some()
+    }
+    let mut ids = Vec::new();
+    let are_all = attribute.get().is_some_and(|dynamic| collect(&dynamic.value, &mut ids));
+    (ids, are_all)
 }
 
 /// Adds values to a Secret that must not be stored.

@@ -3,11 +3,13 @@
 //! Each resource and data source has a module that holds its schema and turns Terraform's calls into those of
 //! `kubesync_objects` or `kubesync_infra`. The doc comments on their fields are the provider's documentation.
 
+mod checks;
 mod common;
 mod connection;
 mod data_sources;
 mod explain;
 mod input;
+mod intents;
 mod mirror;
 #[cfg(test)]
 mod reference;
@@ -30,10 +32,11 @@ pub struct Kubesync {
     connections: Connections,
     /// The groups and kinds whose CRDs change in this run.
     redefined: Mutex<HashSet<(String, String)>>,
-    /// The warnings that have been shown.
-    shown: Mutex<HashSet<String>>,
     /// The objects that the resources planned so far change.
     changing: Mutex<HashSet<ObjectId>>,
+    /// The warnings that have been shown.
+    shown: Mutex<HashSet<String>>,
+    intents: intents::Intents,
 }
 
 type Call = kubesync_plugin::Call<Kubesync>;
@@ -45,8 +48,9 @@ impl Provider for Kubesync {
         Ok(Self {
             connections: Connections::new(config, |name| std::env::var(name).ok()),
             redefined: Mutex::default(),
-            shown: Mutex::default(),
             changing: Mutex::default(),
+            shown: Mutex::default(),
+            intents: intents::Intents::default(),
         })
     }
 

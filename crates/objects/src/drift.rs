@@ -38,7 +38,7 @@ impl Digest {
 pub struct Drift {
     /// The field.
     pub path: Path,
-    /// What it holds now and who wrote that, safe to print. The declared value is left out, as it may be sensitive.
+    /// What it holds now and who wrote that, safe to print.
     pub description: String,
 }
 
@@ -56,6 +56,20 @@ impl Drift {
             Some(value) => format!("set to {}{by}", live.show(&path, value)),
         };
         Self { path, description }
+    }
+
+    /// Adds the declared value. Terraform does not tell what the user has marked sensitive, so names have to.
+    fn instead_of(mut self, declared: &Object, owners: &Owners) -> Self {
+        const TELLING: [&str; 8] = ["pass", "pwd", "secret", "token", "key", "credential", "auth", "@"];
+        let Some(value) = self.path.get(declared.json()) else { return self };
+        let text = format!("{}{value}", self.path).to_lowercase();
+        if !declared.is_secret()
+            && !TELLING.iter().any(|word| text.contains(word))
+            && !owners.names(&self.path).contains(MANAGER)
+        {
+            self.description = format!("{}; declared as {}", self.description, declared.show(&self.path, value));
+        }
+        self
     }
 }
 
@@ -82,19 +96,40 @@ impl Baseline {
         let owners = Owners::of(live);
         let is_new = |path: &Path| self.0.get(&path.to_string()) != Some(&Digest::of(path.get(live.json())));
         let paths = differences(declared, live, &owners, manager);
-        paths.into_iter().filter(is_new).map(|path| Drift::new(live, &owners, path)).collect()
+        paths
+            .into_iter()
+            .filter(is_new)
+            .map(|path| Drift::new(live, &owners, path).instead_of(declared, &owners))
+            .collect()
     }
 }
 
+/// The fields that `stored`, the answer to `manager`'s apply, lacks although they were given more than a zero value.
+pub(crate) fn discarded(declared: &Object, stored: &Object, manager: &str) -> Vec<Path> {
+    fn is_zero(value: &Value) -> bool {
+        match value {
+            Value::Object(fields) => fields.values().all(is_zero),
+            Value::Array(items) => items.is_empty(),
+            scalar => scalar.is_null() || scalar == false || scalar == 0 || scalar == "",
+        }
+    }
+    let mut paths = differences(declared, stored, &Owners::of(stored), manager);
+    paths.retain(|path| path.get(stored.json()).is_none() && path.get(declared.json()).is_some_and(|it| !is_zero(it)));
+    // A cluster-scoped object may name a namespace.
+    paths.retain(|path| !path.starts_with_fields(&["metadata", "namespace"]));
+    paths
+}
+
 fn differences(declared: &Object, live: &Object, owners: &Owners, manager: &str) -> Vec<Path> {
-    let mut walk = Walk::default();
+    let applied = owners.0.iter().filter(|entry| entry.manager == manager && entry.operation == Operation::Apply);
+    let applied = applied.filter(|entry| entry.subresource.is_empty()).map(|entry| &entry.fields).next();
+    let mut walk = Walk { applied, ..Walk::default() };
     let shape = owners.all_fields();
     for (name, value) in declared.json().as_object().into_iter().flatten().filter(|(name, _)| *name != "status") {
         walk.child(Step::field(name), Some(value), live.json(), Shape::Known(&shape));
     }
-    let applied = owners.0.iter().filter(|entry| entry.manager == manager && entry.operation == Operation::Apply);
-    for entry in applied.filter(|entry| entry.subresource.is_empty()) {
-        walk.leftovers(&entry.fields, declared.json(), live.json());
+    if let Some(applied) = applied {
+        walk.leftovers(applied, declared.json(), live.json());
     }
     walk.found
 }
@@ -109,18 +144,21 @@ enum Shape<'a> {
 }
 
 #[derive(Default)]
-struct Walk {
+struct Walk<'a> {
+    /// The fields that the manager owns.
+    applied: Option<&'a FieldSet>,
     path: Path,
     found: Vec<Path>,
 }
 
-impl Walk {
+impl Walk<'_> {
     fn child(&mut self, step: Step, declared: Option<&Value>, live_parent: &Value, parent: Shape<'_>) {
         let shape = match parent {
             Shape::Known(set) => match set.child(&step) {
                 Some(set) if set.steps().next().is_some() => Shape::Known(set),
-                // An empty map is owned like an atomic one, but others may fill it.
+                // An empty map is owned like an atomic one. Others can fill it, but take it from us only if it is one.
                 Some(_) if declared.and_then(Value::as_object).is_none_or(|map| !map.is_empty()) => Shape::Atomic,
+                Some(_) if self.applied.is_some_and(|it| !it.contains(&self.path.join(step.clone()))) => Shape::Atomic,
                 _ => Shape::Unknown,
             },
             inherited => inherited,
@@ -215,10 +253,10 @@ mod tests {
     #[case::not_declared("spec.default", json!(2), None)]
     #[case::anothers_item("spec.containers[name=injected].image", json!("y"), None)]
     #[case::as_declared("spec.containers[name=a].image", json!("x"), None)]
-    #[case::changed("spec.containers[name=a].image", json!("y"), Some("set to \"y\" by us"))]
-    #[case::dropped_zero_is_set("spec.stdin", json!(true), Some("set to true"))]
+    #[case::changed("spec.containers[name=a].image", json!("y"), Some("set to \"y\" by us; declared as \"x\""))]
+    #[case::dropped_zero_is_set("spec.stdin", json!(true), Some("set to true; declared as false"))]
     #[case::extra_in_atomic("spec.rules[0].extra", json!(1), Some("set to 1 by us"))]
-    #[case::longer_atomic("spec.rules", json!([{}, {}]), Some("changed by us"))]
+    #[case::longer_atomic("spec.rules", json!([{}, {}]), Some(r#"changed by us; declared as [{"verb":"get"}]"#))]
     #[case::left_by_a_killed_apply("spec.old", json!(1), Some("set to 1 by us"))]
     fn only_what_the_server_did_not_do_is_drift(#[case] path: Path, #[case] value: Value, #[case] words: Option<&str>) {
         let mut live = stored();

@@ -4,7 +4,7 @@
 //! text. On top of that:
 //!
 //! - [`apply`] writes and prunes many objects in dependency [`order`];
-//! - [`owned`] and [`bundle`] manage objects that are wholly ours;
+//! - [`owned`] and [`bundle`] manage objects that are wholly ours, and [`deletion`] decides which of them may go;
 //! - [`patch`] changes someone else's object in a way that can be taken back;
 //! - [`drift`] and [`matcher`] compare objects by meaning, and [`readiness`] judges their status.
 
@@ -12,7 +12,9 @@ pub mod apply;
 pub mod bundle;
 mod cluster;
 mod connection;
+pub mod contents;
 mod deadline;
+pub mod deletion;
 pub mod drift;
 pub mod matcher;
 mod nonce;

@@ -1,10 +1,10 @@
-//! The order in which objects are applied; they are deleted in the reverse.
+//! The order in which objects are applied, and deleted.
 
 use std::collections::HashMap;
 
 use kubesync_api::keys::DEPENDS_ON;
 
-use crate::{Object, ObjectId};
+use crate::{Object, ObjectId, cluster::is_built_in};
 
 /// Why objects cannot be ordered. The positions are those in the slice that was given.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -64,8 +64,15 @@ impl Order {
             }
             needs.push(needed);
         }
-        Ok(Self { stages: stages(objects, &needs)?, needs, external })
+        Ok(Self { stages: stages(objects, &needs, earliest_stage)?, needs, external })
     }
+}
+
+/// The stages in which objects are deleted, by their positions. Each is gone before the next begins.
+pub(crate) fn for_deletion(objects: &[Object]) -> Vec<Vec<usize>> {
+    // Someone may have edited the annotations on the cluster; that must not keep the objects there for ever.
+    let ordered = Order::of(objects).and_then(|order| stages(objects, &dependents(&order.needs), deletion_stage));
+    ordered.or_else(|_| stages(objects, &vec![Vec::new(); objects.len()], deletion_stage)).unwrap_or_default()
 }
 
 /// For each object, those that need it.
@@ -79,10 +86,10 @@ pub(crate) fn dependents(needs: &[Vec<usize>]) -> Vec<Vec<usize>> {
     dependents
 }
 
-fn stages(objects: &[Object], needs: &[Vec<usize>]) -> Result<Vec<Vec<usize>>, Error> {
+fn stages(objects: &[Object], needs: &[Vec<usize>], earliest: fn(&Object) -> usize) -> Result<Vec<Vec<usize>>, Error> {
     let dependents = dependents(needs);
     let mut unmet: Vec<_> = needs.iter().map(Vec::len).collect();
-    let mut levels: Vec<_> = objects.iter().map(earliest_stage).collect();
+    let mut levels: Vec<_> = objects.iter().map(earliest).collect();
     let mut free: Vec<_> = (0..objects.len()).filter(|position| unmet[*position] == 0).collect();
     while let Some(position) = free.pop() {
         for &dependent in &dependents[position] {
@@ -112,6 +119,20 @@ fn earliest_stage(object: &Object) -> usize {
         ("", "Secret") | ("rbac.authorization.k8s.io", _) => 2,
         ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => 4,
         _ => 3,
+    }
+}
+
+/// Finalizers need their controllers, which need their rights and settings. A webhook must not outlive its server.
+fn deletion_stage(object: &Object) -> usize {
+    match (object.group(), object.kind()) {
+        (group, _) if !is_built_in(group) => 0,
+        ("apiextensions.k8s.io", _) => 1,
+        ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => 2,
+        ("", "Service") | ("networking.k8s.io", "Ingress") => 3,
+        ("apps" | "batch", _) | ("", "Pod" | "ReplicationController") => 4,
+        ("", "PersistentVolumeClaim") => 5,
+        ("", "Namespace") => 7,
+        _ => 6,
     }
 }
 

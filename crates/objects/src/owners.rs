@@ -158,7 +158,7 @@ impl Entry {
 
     /// Whether it is one of kubectl's, and so stands for an edit by hand.
     pub fn is_a_person(&self) -> bool {
-        self.manager == "kubectl" || self.manager.starts_with("kubectl-")
+        is_person(&self.manager)
     }
 
     /// Whether the server counts both entries as one owner.
@@ -166,6 +166,10 @@ impl Entry {
         (&self.manager, self.operation, &self.subresource) == (&other.manager, other.operation, &other.subresource)
             && (self.operation == Operation::Apply || self.api_version == other.api_version)
     }
+}
+
+pub(crate) fn is_person(manager: &str) -> bool {
+    manager == "kubectl" || manager.starts_with("kubectl-")
 }
 
 /// All entries of an object. It has none if the server does not track it.

@@ -4,18 +4,20 @@ use std::collections::BTreeMap;
 
 use kubesync_objects::{
     Cluster, Object, ObjectId, Path,
-    owned::{self, Change, Declared, Error, Memory, NONCE, Rivals},
+    deletion::Verdict,
+    owned::{self, Declared, Error, Holder, Mark, Memory, Rivals, Terms},
     secret::LAST_APPLIED,
 };
-use kubesync_plugin::{Attr, Block, Codec as _, Diagnostic, Dynamic, Parsed, Resource, Result, Value};
+use kubesync_plugin::{Attr, Block, Codec as _, Diagnostic, Dynamic, Parsed, Resource, Result};
 use serde_json::Value as Json;
 
-use super::owning;
+use super::owning::{self, Owner, Ownership};
 use crate::{
     Call, Kubesync,
     common::{Common, Private, by_field, refuse},
-    explain::{Explain, is_verdict},
+    explain::Explain,
     input,
+    intents::{Declaration, Intent},
     timeouts::Phase,
     wait_for::{Expectations, WaitFor},
 };
@@ -55,6 +57,8 @@ pub struct Manifest {
     #[tf(computed)]
     uid: Attr<String>,
     #[tf(flatten)]
+    ownership: Ownership,
+    #[tf(flatten)]
     common: Common,
 }
 
@@ -84,18 +88,12 @@ impl Manifest {
 
     /// What names the object. It is often known when the rest is not.
     fn identity(&self) -> Option<ObjectId> {
-        let value = &self.manifest.get()?.value;
-        if value.is_known() {
-            return Some(self.declared(None).ok()?.object.id());
-        }
-        let names = [
-            value.field("apiVersion"),
-            value.field("kind"),
-            value.field("metadata").field("name"),
-            value.field("metadata").field("namespace"),
-        ];
-        let json = value.to_json(&Json::Null);
-        Object::try_from(json).ok().filter(|_| names.into_iter().all(Value::is_known)).map(|object| object.id())
+        input::identities(&self.manifest).0.pop()
+    }
+
+    fn owner<'a>(&'a self, declared: &'a Declared) -> Owner<'a> {
+        let terms = Terms { allow_replace: self.allow_replace.is_true(), ..self.ownership.terms() };
+        Owner { declared, terms, common: &self.common, uid: self.uid.text() }
     }
 
     /// What was declared before, if we or the provider that the state was moved from applied it.
@@ -103,17 +101,60 @@ impl Manifest {
         (self.common.nonce().is_some() || private.moved).then(|| self.declared(None)).transpose()
     }
 
-    /// Plans a replacement, if that is allowed.
-    fn replace(&mut self, prior: &Declared, reason: String, call: &mut Call) -> Result<()> {
-        if owned::is_precious(&prior.object) && !self.allow_replace.is_true() {
-            return Err(Error::NeedsReplacement { object: prior.object.reference().into(), reason }.explain());
+    /// Plans a replacement, if that is allowed. `in_place` means that the new object has the name of the old.
+    async fn replace(&mut self, prior: &Self, reason: String, in_place: bool, call: &mut Call) -> Result<()> {
+        let before = prior.declared(None)?;
+        let object = Box::new(before.object.id());
+        match prior.owner(&before).plan_destroy(call).await? {
+            Some((Verdict::Keep(kept), _)) if in_place => {
+                return Err(Error::Irreplaceable { object, reason, kept }.explain());
+            }
+            Some((Verdict::NotOurs, live)) if in_place => {
+                let detail =
+                    format!("{object} belongs to {}, and cannot be taken as declared: {reason}.", Holder::of(&live));
+                return Err(Diagnostic::error("The change needs a replacement", detail)
+                    .and("Declare it as it is first, and change it in a later apply."));
+            }
+            Some((Verdict::Keep(_) | Verdict::NotOurs, _)) => {}
+            _ if owned::is_precious(&before.object) && !self.allow_replace.is_true() => {
+                return Err(Error::NeedsReplacement { object, reason }.explain());
+            }
+            _ => call.warn(format!("{object} will be deleted and made anew"), reason),
         }
-        call.warn(format!("{} will be deleted and made anew", prior.object), reason);
         self.uid = Attr::Unknown;
         for attribute in ["manifest", "cluster", "uid"] {
             call.replace(attribute);
         }
         Ok(())
+    }
+
+    async fn plan_apply(&mut self, prior: Option<&Self>, call: &mut Call) -> Result<()> {
+        let cluster = self.common.connect_for_checks(call).await?;
+        let before = prior.map(|prior| prior.declared(None)).transpose()?;
+        if let Some((prior, before)) = prior.zip(before.as_ref())
+            && let Some(reason) = self.reason_to_move(prior, before, cluster.as_ref()).await?
+        {
+            let planned = self.replace(prior, reason, false, call).await;
+            return planned.or_else(|error| refuse(call, &before.object, error));
+        }
+        let is_known =
+            self.secret_data_wo.clone().encode().is_known() && self.ignore_fields.clone().encode().is_known();
+        let Some(declared) = self.declared_if_known(prior)?.filter(|_| is_known) else {
+            let (id, how) = (
+                self.identity().or(before.map(|it| it.object.id())),
+                self.ownership.declaration(prior.map(|it| &it.common)),
+            );
+            return Intent { is_partial: id.is_none(), ..Intent::declaring(id, how) }.register(&self.common, call);
+        };
+        let Some(prior) = prior else { return self.owner(&declared).plan_create(cluster.as_ref(), call).await };
+        let applied = prior.applied(&Private::load(call)?)?;
+        let owner = Owner { uid: prior.uid.text(), ..self.owner(&declared) };
+        let Some(reason) = owner.plan_update(cluster.as_ref(), applied.as_ref().map(|it| &it.object), call).await?
+        else {
+            return Ok(());
+        };
+        let planned = self.replace(prior, reason, true, call).await;
+        planned.or_else(|error| refuse(call, &declared.object, error))
     }
 
     /// Why the planned object is another one than the prior, if it is.
@@ -162,72 +203,57 @@ impl Resource for Manifest {
     async fn plan(&mut self, prior: Option<&Self>, call: &mut Call) -> Result<()> {
         let keys = input::keys(&self.secret_data_wo);
         let rekeyed = std::mem::replace(&mut self.secret_data_wo_keys, keys) != self.secret_data_wo_keys;
-        if !self.common.plan(call) && !rekeyed {
-            return Ok(());
+        if self.common.plan(call) || rekeyed {
+            return self.plan_apply(prior, call).await;
         }
-        let (provider, cluster) = (call.provider()?, self.common.connect_for_checks(call).await?);
-        let before = prior.map(|prior| prior.declared(None)).transpose()?;
-        if let Some((prior, before)) = prior.zip(before.as_ref())
-            && let Some(reason) = self.reason_to_move(prior, before, cluster.as_ref()).await?
-        {
-            return self.replace(before, reason, call);
-        }
-        let is_known =
-            self.secret_data_wo.clone().encode().is_known() && self.ignore_fields.clone().encode().is_known();
-        let Some(declared) = self.declared_if_known(prior)?.filter(|_| is_known) else { return Ok(()) };
-        provider.note_change(&declared.object);
-        let Some(cluster) = cluster.filter(|_| !provider.is_redefined(declared.object.group(), declared.object.kind()))
-        else {
-            return Ok(());
-        };
+        Intent::declaring(self.identity(), Declaration::Kept).register(&self.common, call)
+    }
 
-        let checked = match prior {
-            None => declared.check_new(&cluster).await.map(|()| Change::InPlace).map_err(Error::from),
-            Some(prior) => {
-                let (mut private, nonce) = (Private::<Memory>::load(call)?, prior.common.nonce());
-                let applied = prior.applied(&private)?;
-                let mut manifest = declared.on(&cluster, nonce.as_ref(), &mut private.memory);
-                manifest.check(applied.as_ref().map(|it| &it.object)).await
-            }
-        };
-        let outcome = match (checked, &before) {
-            (Ok(Change::Replacement(reason)), Some(before)) => self.replace(before, reason, call),
-            (Err(Error::Cluster(error)), _) if is_verdict(&error) => Err(error.explain()),
-            _ => Ok(()),
-        };
-        outcome.or_else(|error| refuse(call, &declared.object, error))
+    async fn plan_destroy(&self, call: &mut Call) -> Result<()> {
+        self.owner(&self.declared(None)?).plan_destroy(call).await.map(drop)
     }
 
     async fn create(&mut self, call: &mut Call) -> Result<()> {
         let (cluster, mut private) = (self.common.connect(call, Phase::Create).await?, Private::<Memory>::default());
         let (declared, nonce) = (self.declared(None)?, self.common.ensure_nonce());
-        let stored = owning::create(&cluster, &declared, &nonce, &mut private.memory).await?;
-        let outcome = self.finish(&cluster, &stored).await.map_err(|error| owning::left_behind(error, &stored));
-        private.finish(call, outcome)
+        let mut manifest = declared.on(&cluster, None, &mut private.memory).under(self.owner(&declared).terms);
+        let stored = if self.wait_for.is_null() { manifest.create(&nonce).await } else { manifest.begin(&nonce).await };
+        let stored = stored.map_err(|error| owning::explain_create(error, &declared))?;
+        let outcome = match self.finish(&cluster, &stored).await {
+            Ok(()) => manifest.finish(&stored).await.map_err(Explain::explain),
+            failed => failed,
+        };
+        private.finish(call, outcome.map_err(|error| owning::left_behind(error, &stored)))
     }
 
     async fn read(mut self, call: &mut Call) -> Result<Option<Self>> {
         let Some(cluster) = self.common.connect_if_known(call).await? else { return Ok(Some(self)) };
-        let (declared, nonce, mut private) =
-            (self.declared(None)?, self.common.nonce(), Private::<Memory>::load(call)?);
-        let manifest = declared.on(&cluster, nonce.as_ref(), &mut private.memory);
-        let Some(live) = manifest.read().await.map_err(Explain::explain)? else { return Ok(None) };
-        match manifest.drift(&live) {
-            Ok(drift) => self.common.set_drift(by_field(drift), &private),
-            Err(clash) => self.common.set_clash(call, clash.explain()),
+        let declared = self.declared(None)?;
+        let Some(live) = cluster.find(&declared.object.reference()).await.map_err(Explain::explain)? else {
+            return Ok(None);
+        };
+        let (found, private) = self.owner(&declared).refresh(&cluster, &live, call).await?;
+        let is_ours = matches!(found, owned::Found::Ours(_));
+        if !owning::note_refresh(&mut self.common, found, &live, &private, by_field, call) {
+            return Ok(None);
         }
         if self.uid.is_null() && !private.moved {
             self.manifest = Attr::Known(Dynamic::from(&exported(&live)));
         }
-        self.uid = live.uid().into();
+        if is_ours {
+            self.uid = live.uid().into();
+        }
         Ok(Some(self))
     }
 
     async fn update(&mut self, prior: &Self, call: &mut Call) -> Result<()> {
-        let (cluster, mut private) = (self.common.connect(call, Phase::Update).await?, Private::<Memory>::load(call)?);
-        let (declared, known, nonce) = (self.declared(Some(prior))?, prior.common.nonce(), self.common.ensure_nonce());
+        let cluster = self.common.connect(call, Phase::Update).await?;
+        let declared = self.declared(Some(prior))?;
+        let mut private = prior.owner(&declared).private(call)?;
+        let (known, nonce) = (prior.common.nonce(), owning::ensure_nonce(&mut self.common, &private));
         let (applied, moved) = (prior.applied(&private)?, private.moved);
-        let mut manifest = declared.on(&cluster, known.as_ref(), &mut private.memory);
+        let mut manifest =
+            declared.on(&cluster, known.as_ref(), &mut private.memory).under(self.owner(&declared).terms);
         let written = async {
             if let Some(inherited) = applied.as_ref().filter(|_| moved) {
                 manifest.inherit(inherited).await?;
@@ -242,9 +268,11 @@ impl Resource for Manifest {
     }
 
     async fn delete(&self, call: &mut Call) -> Result<()> {
-        let (cluster, declared, nonce) =
-            (self.common.connect(call, Phase::Delete).await?, self.declared(None)?, self.common.nonce());
-        declared.on(&cluster, nonce.as_ref(), &mut Memory::default()).delete().await.map_err(Explain::explain)
+        let (cluster, declared) = (self.common.connect(call, Phase::Delete).await?, self.declared(None)?);
+        match cluster.find(&declared.object.reference()).await.map_err(Explain::explain)? {
+            Some(live) => self.owner(&declared).delete(&cluster, &live, call).await,
+            None => Ok(()),
+        }
     }
 
     fn import(id: &str, _: &mut Call) -> Result<Self> {
@@ -273,8 +301,8 @@ impl Resource for Manifest {
 /// An imported object as a manifest. A Secret's values stay out of the state and the plan.
 fn exported(live: &Object) -> Json {
     let mut json = Declared::new(live.clone()).object.into_json();
-    for key in [NONCE, LAST_APPLIED] {
-        Path::fields(&["metadata", "annotations", key]).remove(&mut json);
+    for path in Mark::paths().into_iter().chain([Path::fields(&["metadata", "annotations", LAST_APPLIED])]) {
+        path.remove(&mut json);
     }
     if live.is_secret() {
         Path::fields(&["data"]).remove(&mut json);

@@ -8,18 +8,20 @@ use kubesync_api::{
     sync::{self as api, DeletionPolicy, SyncKind, SyncObject, Verdict},
 };
 use kubesync_objects::{
-    Apply, Cluster, Object, ObjectRef,
+    Apply, Cluster, Object, ObjectRef, deletion,
+    drift::Drift,
     owned::{Declared, MANAGER, Memory, Rivals},
 };
-use kubesync_plugin::{Attr, Block, Diagnostic, Parsed, Resource, Result, Value};
+use kubesync_plugin::{Attr, Block, Codec as _, Diagnostic, Parsed, Resource, Result, Value};
 use serde_json::json;
 
-use super::owning;
+use super::owning::{self, Owner, Ownership};
 use crate::{
     Call, Kubesync,
     common::{Common, Private, by_field},
     explain::Explain,
     input,
+    intents::{Declaration, Intent},
     mirror::{Mirror, Original},
     timeouts::Phase,
 };
@@ -122,6 +124,8 @@ pub struct Sync<S: Scope> {
     #[tf(flatten)]
     spec: Mirror<S>,
     #[tf(flatten)]
+    ownership: Ownership,
+    #[tf(flatten)]
     common: Common,
 }
 
@@ -163,6 +167,36 @@ impl<S: Scope> Sync<S> {
     /// Config Sync's manager respells the spec and takes the fields that it respells, so the whole spec is forced.
     fn declared(&self) -> Declared {
         Declared { rivals: Rivals::Dispossessed, ..Declared::new(self.object()) }
+    }
+
+    fn owner<'a>(&'a self, declared: &'a Declared) -> Owner<'a> {
+        Owner { declared, terms: self.ownership.terms(), common: &self.common, uid: None }
+    }
+
+    async fn plan_apply(&self, prior: Option<&Self>, call: &mut Call) -> Result<()> {
+        let (cluster, declared) = (self.common.connect_for_checks(call).await?, self.declared());
+        if self.common.changes_cluster(prior.map(|prior| &prior.common))
+            && !owning::is_marked(cluster.as_ref(), &self.target(), &self.common).await?
+        {
+            call.replace("cluster");
+        }
+        let is_named = self.name.get().and(self.scope.namespace().get()).is_some();
+        let is_known = [&self.labels, &self.annotations].iter().all(|map| (*map).clone().encode().is_known())
+            && self.spec.fields.values().all(Value::is_known);
+        match prior {
+            Some(prior) if call.is_replacing() => prior.plan_destroy(call).await,
+            _ if !is_named || !is_known => {
+                let how = self.ownership.declaration(prior.map(|prior| &prior.common));
+                Intent::declaring(is_named.then(|| self.target().id()), how).register(&self.common, call)
+            }
+            None => self.owner(&declared).plan_create(cluster.as_ref(), call).await,
+            Some(prior) => {
+                match self.owner(&declared).plan_update(cluster.as_ref(), Some(&prior.object()), call).await? {
+                    Some(reason) => Err(Diagnostic::error("The cluster refuses the change", reason)),
+                    None => Ok(()),
+                }
+            }
+        }
     }
 
     async fn await_verdict(&mut self, cluster: &Cluster) -> Result<()> {
@@ -248,33 +282,33 @@ impl<S: Scope> Resource for Sync<S> {
 
     async fn plan(&mut self, prior: Option<&Self>, call: &mut Call) -> Result<()> {
         if !self.common.plan(call) {
-            return Ok(());
+            return Intent::declaring([self.target().id()], Declaration::Kept).register(&self.common, call);
         }
         self.synced_commit = Attr::Unknown;
-        let cluster = self.common.connect_for_checks(call).await?;
-        if self.common.changes_cluster(prior.map(|prior| &prior.common))
-            && !owning::is_marked(cluster.as_ref(), &self.target(), &self.common).await?
-        {
-            call.replace("cluster");
-        }
-        Ok(())
+        self.plan_apply(prior, call).await
+    }
+
+    async fn plan_destroy(&self, call: &mut Call) -> Result<()> {
+        self.owner(&self.declared()).plan_destroy(call).await.map(drop)
     }
 
     async fn create(&mut self, call: &mut Call) -> Result<()> {
         let (cluster, mut private) = (self.common.connect(call, Phase::Create).await?, Private::<Memory>::default());
         let (declared, nonce) = (self.declared(), self.common.ensure_nonce());
-        let stored = owning::create(&cluster, &declared, &nonce, &mut private.memory).await?;
+        let mut manifest = declared.on(&cluster, None, &mut private.memory).under(self.ownership.terms());
+        let stored = manifest.create(&nonce).await.map_err(|error| owning::explain_create(error, &declared))?;
         let outcome = self.await_verdict(&cluster).await.map_err(|error| owning::left_behind(error, &stored));
         private.finish(call, outcome)
     }
 
     async fn read(mut self, call: &mut Call) -> Result<Option<Self>> {
         let Some(cluster) = self.common.connect_if_known(call).await? else { return Ok(Some(self)) };
-        let Some(live) = cluster.get(&self.target()).await.map_err(Explain::explain)? else { return Ok(None) };
-        let (nonce, private) = (self.common.nonce(), Private::<Memory>::load(call)?);
+        let Some(live) = cluster.find(&self.target()).await.map_err(Explain::explain)? else { return Ok(None) };
         self.reflect(&live);
         let sync = live.parse::<SyncObject>().ok();
-        if nonce.is_none() && sync.as_ref().is_some_and(|sync| sync.deletion_policy() == DeletionPolicy::Foreground) {
+        if self.common.nonce().is_none()
+            && sync.as_ref().is_some_and(|sync| sync.deletion_policy() == DeletionPolicy::Foreground)
+        {
             self.deletion_policy = Attr::Known(DeletionPolicy::Foreground.into());
         }
         if let Some(Verdict::Synced { commit }) = sync.filter(|_| self.wait.is_true()).map(|sync| sync.verdict(None)) {
@@ -282,20 +316,19 @@ impl<S: Scope> Resource for Sync<S> {
         }
 
         // The deletion policy is not reflected: a destroy must not act on one that someone else has set.
-        match self.declared().on(&cluster, nonce.as_ref(), &mut Memory::default()).drift(&live) {
-            Ok(mut drift) => {
-                drift.retain(|drift| drift.path.starts_with_fields(&["metadata"]));
-                self.common.set_drift(by_field(drift), &private);
-            }
-            Err(clash) => self.common.set_clash(call, clash.explain()),
-        }
-        Ok(Some(self))
+        let unreflected = |mut drift: Vec<Drift>| {
+            drift.retain(|drift| drift.path.starts_with_fields(&["metadata"]));
+            by_field(drift)
+        };
+        let (found, private) = self.owner(&self.declared()).refresh(&cluster, &live, call).await?;
+        Ok(owning::note_refresh(&mut self.common, found, &live, &private, unreflected, call).then_some(self))
     }
 
     async fn update(&mut self, prior: &Self, call: &mut Call) -> Result<()> {
         let (cluster, mut private) = (self.common.connect(call, Phase::Update).await?, Private::<Memory>::load(call)?);
-        let (declared, known, nonce) = (self.declared(), prior.common.nonce(), self.common.ensure_nonce());
-        let mut manifest = declared.on(&cluster, known.as_ref(), &mut private.memory);
+        let (declared, known) = (self.declared(), prior.common.nonce());
+        let nonce = owning::ensure_nonce(&mut self.common, &private);
+        let mut manifest = declared.on(&cluster, known.as_ref(), &mut private.memory).under(self.ownership.terms());
         let outcome = match manifest.update(Some(&prior.object()), &nonce).await {
             Ok(_) => self.await_verdict(&cluster).await,
             Err(error) => Err(error.explain()),
@@ -304,21 +337,18 @@ impl<S: Scope> Resource for Sync<S> {
     }
 
     async fn delete(&self, call: &mut Call) -> Result<()> {
-        let (cluster, declared, nonce) =
-            (self.common.connect(call, Phase::Delete).await?, self.declared(), self.common.nonce());
-        let memory = &mut Memory::default();
-        let manifest = declared.on(&cluster, nonce.as_ref(), memory);
+        let (cluster, declared) = (self.common.connect(call, Phase::Delete).await?, self.declared());
+        let Some(mut live) = cluster.find(&self.target()).await.map_err(Explain::explain)? else { return Ok(()) };
+        let (owner, orphan) = (self.owner(&declared), DeletionPolicy::Orphan.to_string());
         // The synced objects are deleted only if the state and the cluster both say so.
-        if let Some(live) = manifest.read().await.map_err(Explain::explain)?
-            && self.policy() == DeletionPolicy::Orphan
-            && live.annotation(DELETION_POLICY).is_some_and(|policy| policy != DeletionPolicy::Orphan.to_string())
-            && manifest.drift(&live).is_ok()
+        if self.policy() == DeletionPolicy::Orphan
+            && live.annotation(DELETION_POLICY).is_some_and(|policy| policy != orphan)
+            && owner.verdict(&cluster, &live, call)? == deletion::Verdict::Delete
         {
-            let orphan =
-                json!({ "metadata": { "annotations": { DELETION_POLICY: DeletionPolicy::Orphan.to_string() } } });
-            cluster.merge(&self.target(), "", &orphan, Apply::by(MANAGER)).await.map_err(Explain::explain)?;
+            let patch = json!({ "metadata": { "annotations": { DELETION_POLICY: orphan } } });
+            live = cluster.merge(&live.reference(), "", &patch, Apply::by(MANAGER)).await.map_err(Explain::explain)?;
         }
-        manifest.delete().await.map_err(Explain::explain)
+        owner.delete(&cluster, &live, call).await
     }
 
     fn import(id: &str, _: &mut Call) -> Result<Self> {
@@ -340,6 +370,7 @@ impl<S: Scope> Resource for Sync<S> {
             wait_for_commit: Attr::Null,
             synced_commit: Attr::Null,
             spec: Mirror::default(),
+            ownership: Ownership::default(),
             common: Common { cluster, ..Common::default() },
         })
     }

@@ -7,12 +7,7 @@ use kubesync_tests::{Fault, Relay, Space, Terraform, assert_says};
 use rstest::rstest;
 use serde_json::json;
 
-use super::{GADGET, GADGETS, bundle, claim, config_map};
-
-fn setup() -> (Space, Terraform) {
-    let space = Space::default();
-    (space.clone(), Terraform::new(&space))
-}
+use super::{GADGET, GADGETS, bundle, claim, config_map, setup};
 
 fn has(space: &Space, names: [&str; 3]) -> [bool; 3] {
     names.map(|name| space.has(&format!("v1/ConfigMap/{name}")))
@@ -105,7 +100,13 @@ fn it_prunes_only_its_own_even_after_a_killed_apply() {
 fn a_rejected_object_deletes_nothing_then_or_later() {
     let (space, terraform) = setup();
     let (good, target) = (config_map("good", "{}"), space.target("v1/ConfigMap/good"));
-    let error = terraform.config(&bundle(&[&good, &config_map("bad", "{'a b': c}")], "")).apply_fails();
+    // Without dry runs, only the apply finds the mistake.
+    let relay = Relay::start(&space);
+    relay.decide(|_, line| if line.contains("dryRun") { Fault::Status(403) } else { Fault::None });
+    let error = terraform
+        .connect(&relay.settings())
+        .config(&bundle(&[&good, &config_map("bad", "{'a b': c}")], ""))
+        .apply_fails();
     assert_says(&error, &["/bad", "a valid config key", "Nothing was deleted", "/good"]);
     let uid = space.field(&target, "metadata.uid");
     terraform.config(&bundle(&[&good, &config_map("bad", "{}")], "")).converge();
@@ -127,7 +128,6 @@ fn it_refuses_to_empty_itself_to_take_over_and_to_replace_unless_allowed() {
 
     terraform.config(&bundle(&[&claim("ReadWriteOnce")], "")).apply();
     let uid = space.field(&data, "metadata.uid");
-    space.edit("test", &data, "metadata: {finalizers: null}");
     assert_says(&terraform.config(&bundle(&["# nothing"], "")).plan_fails(), &["allow_empty"]);
     assert_says(&terraform.config(&bundle(&[&claim("ReadWriteMany")], "")).plan_fails(), &["allow_replace"]);
     assert_says(
@@ -145,7 +145,6 @@ fn it_refuses_to_empty_itself_to_take_over_and_to_replace_unless_allowed() {
         &["deleted and made anew"],
     );
     assert_ne!(space.field(&data, "metadata.uid"), uid);
-    space.edit("test", &data, "metadata: {finalizers: null}");
     terraform.config(&bundle(&[""], "allow_empty = true")).converge();
     assert!(space.get(&data).is_none());
 }
@@ -197,15 +196,6 @@ fn a_rename_leaves_the_objects_whichever_of_create_and_destroy_comes_first() {
         terraform.assert_settled();
         assert_eq!(has(&space, ["a", "b", "c"]), [true; 3]);
     }
-}
-
-#[test]
-fn a_second_bundle_of_the_same_name_is_warned_of_and_deletes_no_volume() {
-    let (space, terraform) = setup();
-    terraform.config(&bundle(&[&claim("ReadWriteOnce")], "")).apply();
-    let error = Terraform::new(&space).config(&bundle(&[&config_map("a", "{}")], "")).apply_fails();
-    assert_says(&error, &["will be taken over", "would delete PersistentVolumeClaim"]);
-    terraform.assert_settled();
 }
 
 #[test]

@@ -7,12 +7,7 @@ use kubesync_tests::{Fault, Relay, Space, Terraform, Webhook, assert_says};
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::{GADGET, GADGETS, claim, config_map, deployment, manifest};
-
-fn setup() -> (Space, Terraform) {
-    let space = Space::default();
-    (space.clone(), Terraform::new(&space))
-}
+use super::{GADGET, GADGETS, claim, config_map, deployment, manifest, setup};
 
 #[rstest]
 fn a_crd_and_its_instance_go_up_in_one_apply_and_down_in_one_destroy(
@@ -166,8 +161,6 @@ fn only_immutability_replaces_and_never_a_volume_unless_allowed() {
     );
     assert_eq!(uids(), before);
 
-    // No controller here would ever remove the finalizer that protects a claim.
-    space.edit("test", &data, "metadata: {finalizers: null}");
     terraform.config(&config(&recreate.replace("app: web", "app: other"), "ReadWriteMany", "allow_replace = true"));
     assert_says(&terraform.converge(), &["must be replaced", "2 added, 0 changed, 2 destroyed"]);
     assert!(uids().iter().all(|uid| !before.contains(uid)));

@@ -1,19 +1,37 @@
 //! The provider, against a real API server.
 
 mod bundle;
+mod changes;
 mod connection;
 mod manifest;
+mod moves;
 mod moving_in;
 mod operator_config;
+mod ownership;
 mod patch;
 mod patch_kills;
 mod patch_ownership;
 mod patch_plans;
 mod patch_repairs;
 mod patch_table;
+mod plans;
+mod success;
 mod sync;
 mod waits;
 mod yaml;
+
+use kubesync_tests::{Space, Terraform};
+
+/// A namespace, and a folder for `terraform`.
+fn setup() -> (Space, Terraform) {
+    let space = Space::default();
+    (space.clone(), Terraform::new(&space))
+}
+
+/// The uid of the object named `apiVersion/Kind/name`, which must exist.
+fn uid(space: &Space, name: &str) -> serde_json::Value {
+    space.field(&space.target(name), "metadata.uid")
+}
 
 /// A Deployment named `web`, or an Anvil like it, with one container named `app`.
 fn workload(api_version: &str, kind: &str) -> String {
@@ -54,9 +72,14 @@ fn manifest(label: &str, yaml: &str, more: &str) -> String {
 
 /// A `kubesync_bundle` of objects given in YAML.
 fn bundle(documents: &[&str], more: &str) -> String {
+    named_bundle("it", documents, more)
+}
+
+/// The same, with this label and name.
+fn named_bundle(name: &str, documents: &[&str], more: &str) -> String {
     let text = documents.join("\n---\n");
     format!(
-        "resource \"kubesync_bundle\" \"it\" {{\n name = \"it\"\n inventory_namespace = \"$NS\"\n manifests = <<YAML\n{text}\nYAML\n{more}\n}}\n"
+        "resource \"kubesync_bundle\" \"{name}\" {{\n name = \"{name}\"\n inventory_namespace = \"$NS\"\n manifests = <<YAML\n{text}\nYAML\n{more}\n}}\n"
     )
 }
 
@@ -66,6 +89,25 @@ fn claim(mode: &str) -> String {
         "{{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {{name: data, namespace: $NS}},
           spec: {{accessModes: [{mode}], resources: {{requests: {{storage: 1024Mi}}}}}}}}"
     )
+}
+
+const CLAIM: &str = "v1/PersistentVolumeClaim/data";
+
+fn secret(name: &str) -> String {
+    format!("{{apiVersion: v1, kind: Secret, metadata: {{name: {name}, namespace: $NS}}, stringData: {{a: hush}}}}")
+}
+
+/// A Service named `web`.
+fn service(spec: &str) -> String {
+    format!("{{apiVersion: v1, kind: Service, metadata: {{name: web, namespace: $NS}}, spec: {{{spec}}}}}")
+}
+
+/// A second namespace of the test's own.
+const INNER: &str = "{apiVersion: v1, kind: Namespace, metadata: {name: $NS-inner}}";
+
+/// Moves an object to that namespace.
+fn inner(yaml: &str) -> String {
+    yaml.replace("namespace: $NS", "namespace: $NS-inner")
 }
 
 /// A ConfigMap in the test's namespace.
@@ -78,3 +120,4 @@ const GADGETS: &str = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourc
   spec: {group: $NS.acme.com, scope: Namespaced, names: {kind: Gadget, plural: gadgets}, versions: [{name: v1, served: true,
   storage: true, schema: {openAPIV3Schema: {type: object, properties: {size: {type: integer}}}}}]}}";
 const GADGET: &str = "{apiVersion: $NS.acme.com/v1, kind: Gadget, metadata: {name: a, namespace: $NS}, size: 1}";
+const GADGETS_CRD: &str = "apiextensions.k8s.io/v1/CustomResourceDefinition/gadgets.$NS.acme.com";

@@ -3,68 +3,88 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kubesync_api::keys::{APPLYSET_ID, APPLYSET_PART_OF, APPLYSET_TOOLING, applyset_id};
+use serde_json::json;
 
-use super::Error;
+use super::{Error, Memory, key};
 use crate::{
     Apply, Cluster, Kind, Nonce, Object, ObjectId, ObjectRef, Selector, concurrently,
-    owned::{self, Declared, MANAGER, NONCE},
+    owned::{MANAGER, NONCE, only_over},
 };
 
 const TOOL: &str = "kubesync";
-/// The version of the inventory's format.
+/// The version of the inventory's format. What was added to it since may be missing.
 const VERSION: &str = "v1";
 const KINDS: &str = "applyset.kubernetes.io/contains-group-kinds";
 const NAMESPACES: &str = "applyset.kubernetes.io/additional-namespaces";
-
-/// The annotation of a parent whose bundle is being destroyed.
-pub(super) const DELETING: &str = "kubesync.io/deleting";
-
-/// Sets an annotation of the parent, unless that has changed since it was read. Returns whether it did.
-pub(super) async fn mark(cluster: &Cluster, parent: &Object, key: &str, value: &str) -> Result<bool, crate::Error> {
-    let mut marked = Declared::new(parent.clone()).object;
-    marked.set_annotation(key, value);
-    // The uid keeps the apply from making the parent anew.
-    for (field, value) in [("uid", parent.uid()), ("resourceVersion", parent.resource_version())] {
-        marked.json_mut()["metadata"][field] = value.into();
-    }
-    match cluster.apply(&marked, Apply::by(MANAGER).forced()).await {
-        Err(error) if error.is_stale() => Ok(false),
-        outcome => outcome.map(|_| true),
-    }
-}
+const DELETING: &str = "kubesync.io/deleting";
+const UNFINISHED: &str = "kubesync.io/unfinished";
 
 /// Where members may be. It is widened before they are applied and narrowed after the rest are pruned, so that it
 /// covers whatever a killed apply leaves.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Inventory {
     pub parent: ObjectRef,
+    /// The parent as it was last read or written.
+    pub stored: Option<Object>,
     pub nonce: Option<Nonce>,
-    /// As group and kind.
-    kinds: BTreeSet<(String, String)>,
+    /// No create of the bundle has finished, so no state knows its members.
+    pub unfinished: bool,
+    /// A destroy has begun.
+    pub deleting: bool,
+    /// The uids of the members that hold data and were there before the bundle. A failed create has no state for them.
+    pub inherited: BTreeSet<String>,
+    /// As `Kind.group`.
+    kinds: BTreeSet<String>,
     namespaces: BTreeSet<String>,
+    /// Which kind is in which namespace, as `NAMESPACE/Kind.group`. The ApplySet's annotations do not say.
+    places: BTreeSet<String>,
+}
+
+/// How much of each member is read.
+#[derive(Clone, Copy)]
+pub(super) enum Detail {
+    Whole,
+    Metadata,
 }
 
 impl Inventory {
     pub fn empty(name: &str, namespace: &str) -> Self {
-        let parent = ObjectRef::new("v1", "ConfigMap", Some(namespace), &format!("kubesync-{name}"));
-        Self { parent, nonce: None, kinds: BTreeSet::new(), namespaces: [namespace.to_owned()].into() }
+        Self {
+            parent: ObjectRef::new("v1", "ConfigMap", Some(namespace), &format!("kubesync-{name}")),
+            stored: None,
+            nonce: None,
+            unfinished: false,
+            deleting: false,
+            inherited: BTreeSet::new(),
+            kinds: BTreeSet::new(),
+            namespaces: [namespace.to_owned()].into(),
+            places: BTreeSet::new(),
+        }
     }
 
-    /// The inventory and its parent, if there is one.
-    pub async fn read(cluster: &Cluster, name: &str, namespace: &str) -> Result<(Self, Option<Object>), Error> {
-        let mut inventory = Self::empty(name, namespace);
-        let Some(parent) = cluster.get(&inventory.parent).await? else { return Ok((inventory, None)) };
+    /// An inventory that does not exist is an empty one.
+    pub async fn read(cluster: &Cluster, name: &str, namespace: &str) -> Result<Self, Error> {
+        let empty = Self::empty(name, namespace);
+        let Some(parent) = cluster.get(&empty.parent).await? else { return Ok(empty) };
         match parent.annotation(APPLYSET_TOOLING).and_then(|tooling| tooling.split_once('/')) {
-            Some((TOOL, VERSION)) => {}
-            Some((TOOL, _)) => return Err(Error::NewerInventory(inventory.parent.into())),
-            _ => return Err(owned::Error::Foreign(inventory.parent.into()).into()),
+            Some((TOOL, VERSION)) if parent.annotation(KINDS).is_some() => {}
+            Some((TOOL, version)) if version != VERSION => return Err(Error::NewerInventory(empty.parent.into())),
+            _ => return Err(Error::NotAnInventory(empty.parent.into())),
         }
-        let list = |key| parent.annotation(key).unwrap_or_default().split(',').filter(|item| !item.is_empty());
-        let kinds = list(KINDS).map(|item| item.split_once('.').unwrap_or((item, "")));
-        inventory.kinds.extend(kinds.map(|(kind, group)| (group.to_owned(), kind.to_owned())));
-        inventory.namespaces.extend(list(NAMESPACES).map(str::to_owned));
-        inventory.nonce = parent.annotation(NONCE).map(Nonce::from);
-        Ok((inventory, Some(parent)))
+        let set = |list: Option<&str>| -> BTreeSet<_> {
+            list.unwrap_or_default().split([',', '\n']).filter(|item| !item.is_empty()).map(str::to_owned).collect()
+        };
+        Ok(Self {
+            nonce: parent.annotation(NONCE).map(Nonce::from),
+            unfinished: parent.annotation(UNFINISHED).is_some(),
+            deleting: parent.annotation(DELETING).is_some() || parent.is_terminating(),
+            inherited: set(parent.json()["data"]["inherited"].as_str()),
+            kinds: set(parent.annotation(KINDS)),
+            namespaces: &empty.namespaces | &set(parent.annotation(NAMESPACES)),
+            places: set(parent.json()["data"]["places"].as_str()),
+            parent: empty.parent,
+            stored: Some(parent),
+        })
     }
 
     /// The value of the members' label.
@@ -72,90 +92,109 @@ impl Inventory {
         applyset_id(&self.parent.name, self.parent.namespace.as_deref().unwrap_or_default(), &self.parent.kind, "")
     }
 
+    /// Remembers the parent's uid, by which the plan of a replacement knows that it is the one that goes.
+    pub fn note_uid(&self, memory: &mut Memory) {
+        memory.entry(key(&self.parent.id())).or_default().uid = self.stored.as_ref().map(|it| it.uid().to_owned());
+    }
+
     pub fn cover<'a>(&mut self, objects: impl IntoIterator<Item = &'a Object>) {
         for object in objects {
-            self.kinds.insert((object.group().to_owned(), object.kind().to_owned()));
+            let kind = group_kind(object.group(), object.kind());
+            self.places.extend(object.namespace().map(|namespace| format!("{namespace}/{kind}")));
             self.namespaces.extend(object.namespace().map(str::to_owned));
+            self.kinds.insert(kind);
         }
     }
 
-    pub async fn write(&self, cluster: &Cluster, nonce: &Nonce) -> Result<(), crate::Error> {
-        let kinds = self.kinds.iter().map(|(group, kind)| format!("{kind}.{group}").trim_end_matches('.').to_owned());
-        let others = self.namespaces.iter().filter(|namespace| Some(*namespace) != self.parent.namespace.as_ref());
+    /// Stores it under this nonce. The error is a stale one if the parent has changed since it was read.
+    pub async fn write(&mut self, cluster: &Cluster, nonce: &Nonce) -> Result<(), crate::Error> {
+        let join = |items: &BTreeSet<String>, separator| items.iter().cloned().collect::<Vec<_>>().join(separator);
+        let mut others = self.namespaces.clone();
+        others.retain(|namespace| Some(namespace) != self.parent.namespace.as_ref());
         let mut parent = Object::new(&self.parent);
         parent.set_label(APPLYSET_ID, self.id());
         parent.set_annotation(APPLYSET_TOOLING, format!("{TOOL}/{VERSION}"));
-        parent.set_annotation(KINDS, Vec::from_iter(kinds.collect::<BTreeSet<_>>()).join(","));
-        parent.set_annotation(NAMESPACES, others.cloned().collect::<Vec<_>>().join(","));
+        parent.set_annotation(KINDS, join(&self.kinds, ","));
+        parent.set_annotation(NAMESPACES, join(&others, ","));
         parent.set_annotation(NONCE, nonce.to_string());
-        cluster.apply(&parent, Apply::by(MANAGER).forced()).await.map(drop)
+        for (flag, is_set) in [(UNFINISHED, self.unfinished), (DELETING, self.deleting)] {
+            if is_set {
+                parent.set_annotation(flag, "true");
+            }
+        }
+        parent.json_mut()["data"] =
+            json!({ "places": join(&self.places, "\n"), "inherited": join(&self.inherited, "\n") });
+        let parent = only_over(parent, self.stored.as_ref());
+        self.stored = Some(cluster.apply(&parent, Apply::by(MANAGER).forced()).await?);
+        self.nonce = Some(nonce.clone());
+        Ok(())
     }
 
-    /// The members that exist. One that is declared is read in the version that it is declared in.
-    pub async fn members(
+    /// The objects that have the members' label. One that is declared is read in the version that it is declared in.
+    pub async fn labelled(
         &self,
         cluster: &Cluster,
         declared: &[Object],
+        detail: Detail,
     ) -> Result<BTreeMap<ObjectId, Object>, crate::Error> {
         let versions: BTreeSet<_> = declared.iter().map(|it| (it.group(), it.kind(), it.api_version())).collect();
         let mut lookups = Vec::new();
-        for (group, kind) in &self.kinds {
+        for (kind, group) in self.kinds.iter().map(|item| item.split_once('.').unwrap_or((item, ""))) {
             let used: Vec<_> = versions.iter().filter(|it| (it.0, it.1) == (group, kind)).map(|it| it.2).collect();
             lookups.push(async move {
-                let mut members = Vec::new();
+                let (mut served, mut objects) = (Vec::new(), Vec::new());
                 for version in used {
-                    members.extend(self.list(cluster, cluster.kind(version, kind).await).await?);
+                    served.extend(cluster.served(version, kind).await?);
                 }
-                match members.as_slice() {
-                    [] => self
-                        .list(cluster, cluster.kind_in_group(group, kind).await)
-                        .await
-                        .map(Option::unwrap_or_default),
-                    _ => Ok(members.concat()),
+                if served.is_empty() {
+                    served.extend(cluster.served_in_group(group, kind).await?);
                 }
+                for kind in &served {
+                    objects.extend(self.list(cluster, kind, detail).await?);
+                }
+                Ok::<_, crate::Error>(objects)
             });
         }
         let declared: BTreeSet<_> = declared.iter().map(Object::reference).collect();
-        let mut members = BTreeMap::new();
-        for member in concurrently(lookups).await.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten() {
-            // Controllers copy labels, such as from a Service to its Endpoints.
-            if owned::was_applied(&member)
-                && (declared.contains(&member.reference()) || !members.contains_key(&member.id()))
-            {
-                members.insert(member.id(), member);
+        let mut labelled = BTreeMap::new();
+        for object in concurrently(lookups).await.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten() {
+            if declared.contains(&object.reference()) || !labelled.contains_key(&object.id()) {
+                labelled.insert(object.id(), object);
             }
         }
-        Ok(members)
+        Ok(labelled)
     }
 
-    /// The labelled objects of one kind, or none if it is not served.
-    async fn list(
-        &self,
-        cluster: &Cluster,
-        kind: Result<Kind, crate::Error>,
-    ) -> Result<Option<Vec<Object>>, crate::Error> {
-        let kind = match kind {
-            Err(error) if error.is_unknown_kind() => return Ok(None),
-            kind => kind?,
+    async fn list(&self, cluster: &Cluster, kind: &Kind, detail: Detail) -> Result<Vec<Object>, crate::Error> {
+        let within = |namespace: Option<&String>| {
+            let labels = Some(format!("{APPLYSET_PART_OF}={}", self.id()));
+            let selector = Selector { namespace: namespace.cloned(), labels, name: None };
+            async move {
+                match detail {
+                    Detail::Whole => cluster.list(kind, &selector).await,
+                    Detail::Metadata => cluster.list_metadata(kind, &selector).await,
+                }
+            }
         };
-        let labels = Some(format!("{APPLYSET_PART_OF}={}", self.id()));
-        let within =
-            |namespace: Option<&String>| Selector { namespace: namespace.cloned(), labels: labels.clone(), name: None };
         if !kind.namespaced || self.namespaces.len() > 1 {
-            match cluster.list(&kind, &within(None)).await {
+            match within(None).await {
                 // Rights in the namespaces themselves must be enough.
                 Err(error) if kind.namespaced && error.code() == Some(403) => {}
-                listed => return listed.map(Some),
+                listed => return listed,
             }
         }
-        let (mut members, mut refusals) = (Vec::new(), Vec::new());
+        let (mut objects, mut refusals) = (Vec::new(), Vec::new());
         for namespace in &self.namespaces {
-            match cluster.list(&kind, &within(Some(namespace))).await {
-                // The inventory does not say which kind is in which namespace.
-                Err(error) if error.code() == Some(403) => refusals.push(error),
-                listed => members.extend(listed?),
+            let is_used = self.places.contains(&format!("{namespace}/{}", group_kind(kind.group(), &kind.name)));
+            match within(Some(namespace)).await {
+                Err(error) if error.code() == Some(403) && !is_used => refusals.push(error),
+                listed => objects.extend(listed?),
             }
         }
-        if refusals.len() == self.namespaces.len() { Err(refusals.swap_remove(0)) } else { Ok(Some(members)) }
+        if refusals.len() == self.namespaces.len() { Err(refusals.swap_remove(0)) } else { Ok(objects) }
     }
+}
+
+pub(super) fn group_kind(group: &str, kind: &str) -> String {
+    if group.is_empty() { kind.to_owned() } else { format!("{kind}.{group}") }
 }

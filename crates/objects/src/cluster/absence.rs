@@ -84,7 +84,8 @@ impl Cluster {
                 answer => return answer.map(Some),
             };
             self.forget_kinds(subject.api_version).await;
-            if self.served(subject.api_version, subject.kind).await?.is_none() {
+            // Boxed, so that this rare path does not enlarge the future of every read.
+            if Box::pin(self.served(subject.api_version, subject.kind)).await?.is_none() {
                 return Ok(None);
             }
             doubt.get_or_insert_with(Doubt::new).pause(self, not_found).await?;

@@ -63,7 +63,7 @@ impl Cluster {
         let cached = self.shared.kinds.of(api_version);
         let mut kinds = cached.lock().await;
         if !kinds.iter().any(|kind| kind.name == name) {
-            *kinds = self.discover(api_version).await?;
+            *kinds = Box::pin(self.discover(api_version)).await?;
         }
         kinds.iter().find(|kind| kind.name == name).cloned().ok_or_else(|| unknown(api_version, name, &kinds))
     }

@@ -119,6 +119,11 @@ impl Error {
         self.code() == Some(403) && self.says(&["exceeded quota", "status unknown for quota"])
     }
 
+    /// Whether the only fault is a port or an address that another Service has.
+    pub fn is_in_use(&self) -> bool {
+        self.causes().next().is_some() && self.causes().all(|cause| cause.message.contains("already allocated"))
+    }
+
     /// Admission plugins share codes and reasons, so only the server's words tell them apart.
     fn says(&self, phrases: &[&str]) -> bool {
         self.status().is_some_and(|status| phrases.iter().any(|phrase| status.message.contains(phrase)))

@@ -28,11 +28,17 @@ impl Cluster {
         Self { warnings: None, ..self.clone() }
     }
 
+    /// Passes on what an answer shows, as if the server had warned of it.
+    pub(crate) fn warn(&self, action: String, text: String) {
+        if let Some(sink) = &self.warnings {
+            sink(Warning { action, text });
+        }
+    }
+
     pub(super) fn pass_on_warnings(&self, request: &Request<'_>, headers: &HeaderMap) {
-        let Some(sink) = &self.warnings else { return };
         for text in headers.get_all(WARNING).iter().filter_map(|header| text(header.as_bytes())) {
             let text = request.about.map(|object| object.scrub(&text)).unwrap_or(text);
-            sink(Warning { action: request.action.clone(), text });
+            self.warn(request.action.clone(), text);
         }
     }
 }

@@ -3,22 +3,31 @@
 //! [`Declared`] is one such object, alone or in a [bundle](crate::bundle). [`Manifest`] gives a lone one its life
 //! cycle.
 
+mod applier;
+pub(crate) mod claim;
+mod holder;
 mod manifest;
+mod obstacles;
+mod prerequisites;
 mod write;
 
 use std::collections::BTreeSet;
 
-use kubesync_api::keys::APPLYSET_PART_OF;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::{applier::Applier, prerequisites::token_account, write::only_over};
 pub use self::{
-    manifest::{Manifest, NONCE},
-    write::Change,
+    applier::Outlook,
+    claim::{Claim, History, Mark, NONCE, RELEASED, Standing, UNFINISHED},
+    holder::Holder,
+    manifest::{Found, Manifest, Prospect},
+    write::{Change, Name},
 };
 use crate::{
-    Object, ObjectRef, Path,
+    Object, ObjectId, Path,
+    deletion::Reason,
     drift::{Baseline, Drift},
-    owners::{Operation, Owners},
+    owners::{FieldSet, Operation, Owners},
 };
 
 /// The field manager of all that we own.
@@ -50,6 +59,17 @@ pub enum Rivals {
     Dispossessed,
 }
 
+/// What the user allows a resource.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Terms {
+    /// It may take objects from anyone, and has them wholly from then on.
+    pub adopt: bool,
+    /// A destroy lets go of its objects, and deletes none.
+    pub keep_on_destroy: bool,
+    /// It may destroy data to make a change.
+    pub allow_replace: bool,
+}
+
 /// What is remembered of an applied object outside the cluster.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -61,6 +81,30 @@ pub struct Memory {
     /// Those who managed the object before it was imported or moved.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     predecessors: BTreeSet<String>,
+    /// The uid that it had when it was last known to be ours.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uid: Option<String>,
+    /// It holds data, and may have been another state's before it was ours.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) inherited: bool,
+    /// Its server keeps no `managedFields`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    untracked: bool,
+    /// The nonce of the first apply after an import.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nonce: Option<crate::Nonce>,
+}
+
+impl Memory {
+    /// Whether a destroy leaves the object in place, because it may be another state's.
+    pub fn is_inherited(&self) -> bool {
+        self.inherited
+    }
+
+    /// Takes from a later memory what is true whichever declaration the state goes on with.
+    pub(crate) fn learn_identity(&mut self, later: Self) {
+        (self.uid, self.inherited, self.predecessors) = (later.uid, later.inherited, later.predecessors);
+    }
 }
 
 /// Why an object of ours was not written or deleted.
@@ -69,20 +113,57 @@ pub enum Error {
     /// A request or a wait failed.
     #[error(transparent)]
     Cluster(#[from] crate::Error),
-    /// It exists, and we did not make it.
-    #[error("{0} already exists, and is someone else's")]
-    Foreign(Box<ObjectRef>),
-    /// Another resource has taken it.
-    #[error("another resource manages {0}")]
-    Clash(Box<ObjectRef>),
+    /// The write itself failed. If no answer came, it may have been made all the same.
+    #[error(transparent)]
+    Write(Box<crate::Error>),
+    /// It exists, and is not this resource's.
+    #[error("{0} already exists, and belongs to {1}")]
+    Foreign(Box<ObjectId>, Holder),
     /// The change needs a new object, which is not allowed.
     #[error("{object} would have to be deleted and made anew: {reason}")]
     NeedsReplacement {
         /// The object.
-        object: Box<ObjectRef>,
-        /// The server's words.
+        object: Box<ObjectId>,
+        /// What cannot be changed.
         reason: String,
     },
+    /// The change needs a new object, and the old one must not be deleted.
+    #[error("{object} would have to be deleted and made anew ({reason}), but {kept}")]
+    Irreplaceable {
+        /// The object.
+        object: Box<ObjectId>,
+        /// What cannot be changed.
+        reason: String,
+        /// Why it stays.
+        kept: Reason,
+    },
+    /// A patch has changed declared fields.
+    #[error("the kubesync_patch with the field manager {manager} is in the way: {source}")]
+    Patched {
+        /// The patch's field manager.
+        manager: String,
+        /// The server's conflict.
+        source: Box<crate::Error>,
+    },
+    /// The garbage collector would delete it at once.
+    #[error(
+        "none of the ownerReferences of {0} names an object that exists with that uid, so Kubernetes would delete it"
+    )]
+    Ownerless(Box<ObjectId>),
+    /// It was written, and was gone or leaving by the end of the apply.
+    #[error("{0} was applied, and has been deleted or taken over since")]
+    Vanished(Box<ObjectId>),
+}
+
+impl Error {
+    /// The failure of a request or of a wait, if that is what it is.
+    pub fn of_cluster(&self) -> Option<&crate::Error> {
+        match self {
+            Self::Cluster(error) => Some(error),
+            Self::Write(error) => Some(error),
+            _ => None,
+        }
+    }
 }
 
 impl Declared {
@@ -106,6 +187,11 @@ impl Declared {
         let tampered = memory.hidden.iter().filter(|path| !is_ours(&owners, path));
         let mut drift = memory.baseline.drift(&expected, live, MANAGER);
         drift.extend(tampered.map(|path| Drift::new(live, &owners, path.clone())));
+        // Without the record, lists cannot be compared by their keys, and a dropped field would stay.
+        if !memory.untracked && !is_ours(&owners, &Path::default()) {
+            let description = "no longer records what kubesync applied".to_owned();
+            drift.push(Drift { path: Path::fields(&["metadata", "managedFields"]), description });
+        }
         drift
     }
 
@@ -118,6 +204,7 @@ impl Declared {
     pub fn remember(&self, stored: &Object, memory: &mut Memory) {
         memory.baseline = Baseline::new(&self.with_live_values(stored, &self.hidden), stored, MANAGER);
         memory.hidden.clone_from(&self.hidden);
+        (memory.uid, memory.untracked) = (Some(stored.uid().to_owned()), !was_applied(stored));
     }
 
     /// The object to apply over the live one.
@@ -144,11 +231,13 @@ impl Declared {
             }
         }
         // Our marks count even where all annotations or labels are ignored.
-        if let Some(nonce) = self.object.annotation(NONCE) {
-            object.set_annotation(NONCE, nonce);
-        }
-        if let Some(bundle) = self.object.label(APPLYSET_PART_OF) {
-            object.set_label(APPLYSET_PART_OF, bundle);
+        if Mark::of(&self.object).is_some() {
+            for path in Mark::paths() {
+                match path.get(self.object.json()) {
+                    Some(mark) => path.set(object.json_mut(), mark.clone()),
+                    None => drop(path.remove(object.json_mut())),
+                }
+            }
         }
         object
     }
@@ -158,6 +247,31 @@ impl Declared {
 pub fn is_precious(object: &Object) -> bool {
     object.defined_kind().is_some()
         || ["Namespace", "PersistentVolume", "PersistentVolumeClaim"].iter().any(|kind| object.is("", kind))
+}
+
+/// Whether the object is a Job that Kubernetes deletes once it has finished.
+pub(crate) fn expires(object: &Object) -> bool {
+    object.is("batch", "Job") && object.json()["spec"]["ttlSecondsAfterFinished"].is_number()
+}
+
+/// Whether the server's words are one of the ways in which validation and common CEL rules say "immutable".
+fn is_immutable(message: &str) -> bool {
+    const WORDS: [&str; 8] = [
+        "immutable",
+        "may not change",
+        "may not be changed",
+        "cannot change",
+        "cannot be changed",
+        "can not be changed",
+        "updates to",
+        "pod updates may not",
+    ];
+    WORDS.iter().any(|words| message.contains(words))
+}
+
+fn our_fields(owners: &Owners) -> FieldSet {
+    let mut entries = owners.0.iter().filter(|it| it.manager == MANAGER && it.operation == Operation::Apply);
+    entries.next().map(|entry| entry.fields.clone()).unwrap_or_default()
 }
 
 fn is_ours(owners: &Owners, path: &Path) -> bool {

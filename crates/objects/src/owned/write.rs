@@ -1,23 +1,19 @@
-//! One apply, with what server-side apply needs around it for a dropped field to really go.
+//! One apply, or the dry run of one, with what server-side apply needs around it for a dropped field to really go.
 
-use super::{Declared, MANAGER, Memory, Rivals};
+use std::{borrow::Cow, time::Duration};
+
+use super::{
+    Declared, MANAGER, Memory, Rivals, is_immutable,
+    obstacles::{Obstacles, gives_way},
+};
 use crate::{
-    Apply, Cluster, Error, Object, Path,
+    Apply, Cluster, Deadline, Error, Object, Path,
     deadline::Backoff,
     owners::{Entry, FieldSet, Operation, Owners},
 };
 
-/// The ways in which Kubernetes' validation and common CEL rules say "immutable".
-const IMMUTABLE: [&str; 8] = [
-    "immutable",
-    "may not change",
-    "may not be changed",
-    "cannot change",
-    "cannot be changed",
-    "can not be changed",
-    "updates to",
-    "pod updates may not",
-];
+/// How long a Service's ports may stay allocated once it is gone. The plan of a create can run just after a destroy.
+const PORT_LAG: Duration = Duration::from_secs(1);
 
 /// What the server says of a change.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,8 +24,19 @@ pub enum Change {
     Replacement(String),
 }
 
+/// Whether an object's name is in use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Name {
+    /// No object has it.
+    Free,
+    /// One has.
+    Taken,
+}
+
 impl Declared {
     /// Applies the object. `before` is what was declared last time.
+    ///
+    /// The error is a stale one unless the cluster still has `live` as it was read, or no such object.
     pub async fn write(
         &self,
         cluster: &Cluster,
@@ -37,16 +44,29 @@ impl Declared {
         before: Option<&Object>,
         memory: &Memory,
     ) -> Result<Object, Error> {
-        let Some(live) = live else { return self.apply(cluster, &self.object, memory, Apply::by(MANAGER)).await };
-        let object = self.over(live);
-        take(cluster, live, |owners| self.dropped(owners, before, memory)).await?;
-        let refusal = match self.apply(cluster, &object, memory, Apply::by(MANAGER)).await {
-            Err(refusal) if !stale_defaults(&refusal, &object, live).is_empty() => refusal,
-            outcome => return outcome,
+        let Some(live) = live else {
+            return self.apply(cluster, &only_over(self.object.clone(), None), memory, Apply::by(MANAGER)).await;
         };
-        let Some(live) = cluster.get(&live.reference()).await? else { return Err(refusal) };
-        take(cluster, &live, |_| stale_defaults(&refusal, &object, &live)).await?;
-        self.apply(cluster, &object, memory, Apply::by(MANAGER)).await
+        let object = self.over(live);
+        let obstacles = Obstacles { declared: self, before, live, memory };
+        let live = &*clear(cluster, &obstacles, obstacles.foreseen()).await?;
+        let refusal =
+            match self.apply(cluster, &only_over(object.clone(), Some(live)), memory, Apply::by(MANAGER)).await {
+                Err(refusal) if refusal.code() == Some(422) => refusal,
+                outcome => return outcome,
+            };
+        let obstacles = Obstacles { live, ..obstacles };
+        let mut in_the_way = obstacles.stale_defaults(&refusal);
+        let additions = obstacles.additions_in_the_way(&refusal);
+        // Only if the declaration is sound by itself can the fault be with what people added.
+        if !additions.is_empty() && self.check_anew(cluster).await.is_ok() {
+            in_the_way.extend(additions);
+        }
+        if in_the_way.is_empty() {
+            return Err(refusal);
+        }
+        let live = clear(cluster, &obstacles, in_the_way).await?;
+        self.apply(cluster, &only_over(object, Some(&live)), memory, Apply::by(MANAGER)).await
     }
 
     /// Asks the server about a change, and stores nothing.
@@ -57,28 +77,78 @@ impl Declared {
         before: Option<&Object>,
         memory: &Memory,
     ) -> Result<Change, Error> {
-        let object = self.over(live);
+        cluster.kind_to_write(self.object.api_version(), self.object.kind()).await?;
+        let obstacles = Obstacles { declared: self, before, live, memory };
+        if let Some(field) = obstacles.indelible() {
+            self.check_anew(cluster).await?;
+            return Ok(Change::Replacement(format!("{field} cannot be removed in place")));
+        }
+        let mut object = self.over(live);
+        object.json_mut()["metadata"]["uid"] = live.uid().into();
         let refusal = match self.apply(cluster, &object, memory, Apply::by(MANAGER).dry()).await {
+            // It has just been deleted. Without its uid, that would have been judged as a create.
+            Err(error) if error.is_stale() => return Ok(Change::InPlace),
             Err(refusal) if refusal.code() == Some(422) => refusal,
             outcome => return outcome.map(|_| Change::InPlace),
         };
-        // The real write first takes such fields from their owners, which a dry run cannot do.
-        let inconclusive = !stale_defaults(&refusal, &object, live).is_empty()
-            || !self.dropped(&Owners::of(live), before, memory).is_empty();
-        if !is_about_immutability(&refusal) && !inconclusive {
+        // The real write first clears these away, which a dry run cannot do.
+        let in_the_way = [
+            obstacles.foreseen(),
+            obstacles.emptied(&Owners::of(live)),
+            obstacles.stale_defaults(&refusal),
+            obstacles.additions_in_the_way(&refusal),
+        ];
+        if !is_about_immutability(&refusal) && in_the_way.iter().all(Vec::is_empty) {
             return Err(refusal);
         }
         // A typo in an immutable field also answers "immutable". This tells it from a change that is meant.
-        self.check_new(cluster).await?;
+        self.check_anew(cluster).await?;
         Ok(if is_about_immutability(&refusal) { Change::Replacement(reasons(&refusal)) } else { Change::InPlace })
     }
 
     /// Asks the server whether the object would be valid as a new one.
-    pub async fn check_new(&self, cluster: &Cluster) -> Result<(), Error> {
+    pub async fn check_new(&self, cluster: &Cluster) -> Result<Name, Error> {
+        let (lag, mut backoff) = (Deadline::after(PORT_LAG), Backoff::default());
+        loop {
+            match self.create_dry(cluster).await {
+                Err(error) if error.is_in_use() && !lag.is_over() => cluster.pause(&mut backoff, error).await?,
+                checked => return checked,
+            }
+        }
+    }
+
+    async fn create_dry(&self, cluster: &Cluster) -> Result<Name, Error> {
+        cluster.kind_to_write(self.object.api_version(), self.object.kind()).await?;
         match cluster.create(&self.object, Apply::by(MANAGER).dry()).await {
             // The server looks for the name only after validation and admission.
+            Err(error) if error.status().is_some_and(kube::core::Status::is_already_exists) => Ok(Name::Taken),
+            // It looks for the namespace before them, and the apply may be about to make that.
+            Err(missing) if missing.code() == Some(404) && self.object.namespace().is_some() => {
+                self.check_elsewhere(cluster, missing).await.map(|()| Name::Free)
+            }
+            outcome => outcome.map(|_| Name::Free),
+        }
+    }
+
+    /// Asks the same about an object that takes the place of another, whose ports and quota will be free by then.
+    pub async fn check_anew(&self, cluster: &Cluster) -> Result<(), Error> {
+        match self.create_dry(cluster).await {
+            Err(error) if !error.is_in_use() && !error.is_over_quota() => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Validation is the same in every namespace. Admission is not, so what it says of another one does not count.
+    async fn check_elsewhere(&self, cluster: &Cluster, missing: Error) -> Result<(), Error> {
+        let mut object = self.object.clone();
+        object.set_namespace(Some("default"));
+        match cluster.muted().create(&object, Apply::by(MANAGER).dry()).await {
+            Ok(_) => Ok(()),
             Err(error) if error.status().is_some_and(kube::core::Status::is_already_exists) => Ok(()),
-            outcome => outcome.map(drop),
+            Err(error) if error.code() == Some(422) && !error.is_denial() => {
+                Err(Error { action: missing.action, ..error })
+            }
+            Err(_) => Err(missing),
         }
     }
 
@@ -99,78 +169,39 @@ impl Declared {
             outcome => outcome,
         }
     }
+}
 
-    /// The fields that have left the declaration, and that an apply would leave with another owner.
-    fn dropped(&self, owners: &Owners, before: Option<&Object>, memory: &Memory) -> Vec<Path> {
-        let is_dropped = |path: &Path| {
-            before.is_some_and(|before| path.get(before.json()).is_some()) && path.get(self.object.json()).is_none()
-        };
-        let mut dropped: Vec<_> =
-            memory.hidden.iter().filter(|path| path.get(self.object.json()).is_none()).cloned().collect();
-        dropped.retain(|path| owners.at(path).any(|entry| entry.manager != MANAGER));
-        for entry in owners.0.iter().filter(|entry| entry.manager != MANAGER && entry.subresource != "status") {
-            // A predecessor also owns the defaults within what it wrote, and they must go with the rest.
-            let wholly = self.rivals == Rivals::Dispossessed || memory.predecessors.contains(&entry.manager);
-            let within =
-                |path: &Path| !path.starts_with_fields(&["metadata"]) && path.ancestors().any(|it| is_dropped(&it));
-            if wholly || gives_way(&entry.manager, memory) {
-                dropped.extend(
-                    entry.fields.paths().into_iter().filter(|path| is_dropped(path) || (wholly && within(path))),
-                );
-            }
-        }
-        dropped.retain(|path| !self.ignored.iter().any(|ignored| path.starts_with(ignored)));
-        dropped
+/// Makes an apply fail as stale unless it finds `live` unchanged, or no object if there is none.
+pub(crate) fn only_over(mut object: Object, live: Option<&Object>) -> Object {
+    let metadata = &mut object.json_mut()["metadata"];
+    // A create ignores the resource version, and no object has the first one. The uid keeps an update from creating.
+    metadata["resourceVersion"] = live.map_or("1", Object::resource_version).into();
+    if let Some(live) = live {
+        metadata["uid"] = live.uid().into();
     }
+    object
 }
 
-fn gives_way(manager: &str, memory: &Memory) -> bool {
-    manager == "kubectl" || manager.starts_with("kubectl-") || memory.predecessors.contains(manager)
-}
-
-/// Makes fields ours alone, so that the next apply without them deletes them.
-async fn take(cluster: &Cluster, live: &Object, paths: impl Fn(&Owners) -> Vec<Path>) -> Result<(), Error> {
-    let (mut live, mut backoff) = (live.clone(), Backoff::default());
-    loop {
-        let mut owners = Owners::of(&live);
-        let taken: FieldSet = paths(&owners).into_iter().collect();
-        if taken.is_empty() {
-            return Ok(());
-        }
+/// Makes fields ours alone, so that the next apply without them deletes them. Returns the object as it is then.
+async fn clear<'a>(cluster: &Cluster, obstacles: &Obstacles<'a>, paths: Vec<Path>) -> Result<Cow<'a, Object>, Error> {
+    let (live, taken) = (obstacles.live, FieldSet::from_iter(paths));
+    let (mut owners, has_taken) = (Owners::of(live), !taken.is_empty());
+    if has_taken {
         for entry in &mut owners.0 {
             entry.fields = entry.fields.paths().into_iter().filter(|path| !taken.contains(path)).collect();
         }
         owners.grant(Entry::new(MANAGER, Operation::Apply, live.api_version(), taken));
-        let mut next = live.clone();
-        owners.write_to(&mut next);
-        match cluster.swap(&live, &next, Apply::by(MANAGER)).await {
-            Err(error) if error.is_stale() => cluster.pause(&mut backoff, error).await?,
-            outcome => return outcome.map(drop),
-        }
-        let Some(fresh) = cluster.get(&live.reference()).await? else { return Ok(()) };
-        live = fresh;
     }
-}
-
-/// Defaults that nobody owns and that the change forbids, such as `rollingUpdate` once the strategy is `Recreate`.
-fn stale_defaults(refusal: &Error, object: &Object, live: &Object) -> Vec<Path> {
-    let forbidden =
-        refusal.causes().filter(|cause| cause.reason == "FieldValueForbidden" && !is_immutable(&cause.message));
-    let paths = forbidden.filter_map(|cause| cause.field.parse::<Path>().ok());
-    let owners = Owners::of(live);
-    let is_default = |path: &Path| owners.at(path).all(|entry| entry.operation == Operation::Update);
-    let stale =
-        paths.filter(|path| path.get(object.json()).is_none() && path.get(live.json()).is_some() && is_default(path));
-    let all = owners.all_fields().paths();
-    stale
-        .flat_map(|path| {
-            all.iter().filter(|it| it.starts_with(&path)).cloned().chain([path.clone()]).collect::<Vec<_>>()
-        })
-        .collect()
-}
-
-fn is_immutable(message: &str) -> bool {
-    IMMUTABLE.iter().any(|words| message.contains(words))
+    let emptied = obstacles.emptied(&owners);
+    if !has_taken && emptied.is_empty() {
+        return Ok(Cow::Borrowed(live));
+    }
+    let mut next = live.clone();
+    owners.write_to(&mut next);
+    for path in emptied {
+        path.set(next.json_mut(), path.get(obstacles.declared.object.json()).cloned().unwrap_or_default());
+    }
+    cluster.swap(live, &next, Apply::by(MANAGER)).await.map(Cow::Owned)
 }
 
 fn is_about_immutability(refusal: &Error) -> bool {

@@ -1,19 +1,23 @@
 //! `kubesync_bundle`.
 
+mod plan;
+
 use std::collections::BTreeMap;
 
 use kubesync_objects::{
-    Cluster, ObjectRef, Path,
+    Cluster, ObjectId, Path,
     bundle::{self, Error, Memory},
-    owned::{self, Declared, Rivals},
+    owned::{Declared, Rivals, Terms},
 };
-use kubesync_plugin::{Attr, Block, Codec as _, Diagnostic, Dynamic, Parsed, Resource, Result};
+use kubesync_plugin::{Attr, Block, Diagnostic, Dynamic, Parsed, Resource, Result};
 
+use super::owning::{Ownership, warn_of_left};
 use crate::{
     Call, Kubesync,
-    common::{Common, Private, refuse},
-    explain::{Explain, is_verdict, list},
+    common::{Common, Private},
+    explain::{Explain, list},
     input,
+    intents::Declaration,
     timeouts::Phase,
 };
 
@@ -37,8 +41,9 @@ pub struct Bundle {
     /// Allow a change from some objects to none at all, which deletes them all.
     #[tf(default = false)]
     allow_empty: Attr<bool>,
-    /// Let an object be deleted and made anew when a change of an immutable field needs that, and let all be when
-    /// `name`, `inventory_namespace` or the cluster changes.
+    /// Allow the changes that destroy data: to delete an object and make it anew for the sake of an immutable field; to
+    /// do that to all when `name`, `inventory_namespace` or the cluster changes; to prune a Namespace or a CRD that holds
+    /// others' objects; and to prune a volume, its claim, a Namespace or a CRD while another of its kind is added.
     #[tf(default = false)]
     allow_replace: Attr<bool>,
     /// Fields that are set at creation and then left to others, in every object that has them, such as
@@ -56,9 +61,12 @@ pub struct Bundle {
     /// The keys of `secret_data_wo` by Secret, so that a plan sees one come or go.
     #[tf(computed)]
     secret_data_wo_keys: Attr<BTreeMap<String, Attr<Vec<String>>>>,
-    /// The API version of each object, by `KIND NAMESPACE/NAME`. A plan shows here which come and go.
+    /// The API version of each object, by `KIND NAMESPACE/NAME`. A plan shows here which come and go. Kinds that
+    /// would collide are written `KIND.GROUP`.
     #[tf(computed)]
     objects: Attr<BTreeMap<String, String>>,
+    #[tf(flatten)]
+    ownership: Ownership,
     #[tf(flatten)]
     common: Common,
 }
@@ -107,73 +115,33 @@ impl Bundle {
         std::mem::replace(&mut self.secret_data_wo_keys, keys) != self.secret_data_wo_keys
     }
 
-    fn on<'a>(&'a self, cluster: &'a Cluster, memory: &'a mut Memory) -> bundle::Bundle<'a> {
+    fn on<'a>(&'a self, cluster: &'a Cluster) -> bundle::Bundle<'a> {
         let [name, namespace] = [&self.name, &self.inventory_namespace].map(|it| it.text().unwrap_or_default());
-        let (allow_empty, allow_replace) = (self.allow_empty.is_true(), self.allow_replace.is_true());
-        bundle::Bundle { cluster, name, namespace, allow_empty, allow_replace, memory }
-    }
-
-    /// Plans a replacement if this is another bundle than the prior one. That deletes all its objects first.
-    async fn plan_move(&self, prior: &Self, cluster: Option<&Cluster>, call: &mut Call) -> Result<bool> {
-        let mut moves = (&self.name, &self.inventory_namespace) != (&prior.name, &prior.inventory_namespace);
-        if !moves && self.common.changes_cluster(Some(&prior.common)) {
-            let (nonce, memory) = (self.common.nonce().unwrap_or_default(), &mut Memory::new());
-            moves = match cluster {
-                Some(cluster) => !self.on(cluster, memory).is_marked(&nonce).await.map_err(Explain::explain)?,
-                None => true,
-            };
-        }
-        if moves && !self.allow_replace.is_true() {
-            let detail = "With another name, inventory_namespace or cluster it is another bundle, so all its objects would be deleted and made anew.";
-            return Err(Diagnostic::error("The change needs a replacement", detail)
-                .and("If this is meant, set `allow_replace = true`."));
-        }
-        ["name", "inventory_namespace", "cluster"]
-            .into_iter()
-            .filter(|_| moves)
-            .for_each(|attribute| call.replace(attribute));
-        Ok(moves)
-    }
-
-    /// A create takes up an inventory of its name, since a killed apply may have left it. It may be a live bundle's too.
-    async fn warn_of_takeover(&self, members: Vec<Declared>, cluster: &Cluster, call: &mut Call) {
-        let pruned = self.on(cluster, &mut Memory::new()).would_prune(members).await.unwrap_or_default();
-        if !pruned.is_empty() {
-            let summary =
-                format!("A bundle named {} exists, and will be taken over", self.name.text().unwrap_or_default());
-            let advice = "If that is another resource's bundle, choose another name. These objects will be deleted:";
-            call.warn(summary, format!("{advice}\n{}", list(pruned.iter())));
+        let terms = Terms { allow_replace: self.allow_replace.is_true(), ..self.ownership.terms() };
+        bundle::Bundle {
+            cluster,
+            name,
+            namespace,
+            allow_empty: self.allow_empty.is_true(),
+            terms,
+            is_handed_over: &|_| false,
         }
     }
 
-    async fn review(&self, prior: &Self, members: Vec<Declared>, cluster: &Cluster, call: &mut Call) -> Result<()> {
-        let (mut memory, provider) = (Private::<Memory>::load(call)?.memory, call.provider()?);
-        let drifted: Vec<_> = prior.common.drift.get().into_iter().flat_map(BTreeMap::keys).collect();
-        let mut review = match self.on(cluster, &mut memory).review(members, prior.members(None)?, &drifted).await {
-            Err(Error::Owned(owned::Error::Cluster(_))) => return Ok(()),
-            review => review.map_err(Explain::explain)?,
-        };
-        review.refused.retain(|(id, error)| is_verdict(error) && !provider.is_redefined(&id.group, &id.kind));
-        let mut failures: Vec<_> = review.refused.into_iter().map(|(_, error)| error.into()).collect();
-        for (id, reason) in review.replaced {
-            if self.allow_replace.is_true() {
-                call.warn(format!("{id} will be deleted and made anew"), reason);
-            } else {
-                let object = ObjectRef::new("", &id.kind, id.namespace.as_deref(), &id.name).into();
-                failures.push(owned::Error::NeedsReplacement { object, reason });
-            }
-        }
-        if failures.is_empty() {
-            return Ok(());
-        }
-        refuse(call, "the bundle", Error::Members { failures, written: Vec::new() }.explain())
+    /// Tells whether another resource that has been planned in this run takes a member over.
+    fn hand_overs(&self, call: &Call) -> Result<impl Fn(&ObjectId) -> bool + Sync + use<'_>> {
+        let (provider, inventory) = (call.provider()?, self.inventory());
+        Ok(move |member: &ObjectId| {
+            inventory
+                .as_ref()
+                .is_some_and(|inventory| provider.intents.is_adopted_from(&self.common, inventory, member))
+        })
     }
 }
 
 fn index(members: &[Declared]) -> Attr<BTreeMap<String, String>> {
-    Attr::Known(
-        members.iter().map(|member| (member.object.to_string(), member.object.api_version().to_owned())).collect(),
-    )
+    let names = bundle::names(&members.iter().map(|member| member.object.id()).collect::<Vec<_>>());
+    Attr::Known(names.into_iter().zip(members.iter().map(|member| member.object.api_version().to_owned())).collect())
 }
 
 impl Resource for Bundle {
@@ -191,39 +159,14 @@ impl Resource for Bundle {
 
     async fn plan(&mut self, prior: Option<&Self>, call: &mut Call) -> Result<()> {
         let rekeyed = self.note_keys();
-        if !self.common.plan(call) && !rekeyed {
-            return Ok(());
+        if self.common.plan(call) || rekeyed {
+            return self.plan_apply(prior, call).await;
         }
-        let (cluster, members) = (self.common.connect_for_checks(call).await?, self.members_if_known(prior)?);
-        self.objects = members.as_deref().map_or(Attr::Unknown, index);
-        let provider = call.provider()?;
-        if let Some(members) = &members {
-            bundle::check(members).map_err(|error| error.explain().at("manifests"))?;
-            for member in members {
-                provider.note_change(&member.object);
-            }
-        }
-        let Some(prior) = prior else {
-            if let Some((members, cluster)) =
-                members.zip(cluster).filter(|_| self.name.get().and(self.inventory_namespace.get()).is_some())
-            {
-                self.warn_of_takeover(members, &cluster, call).await;
-            }
-            return Ok(());
-        };
-        if self.plan_move(prior, cluster.as_ref(), call).await? {
-            return Ok(());
-        }
-        let had = prior.objects.get().map_or(0, BTreeMap::len);
-        match (members, cluster) {
-            (Some(members), _) if members.is_empty() && had > 0 && !self.allow_empty.is_true() => {
-                Err(Error::Emptied(had).explain())
-            }
-            (Some(members), Some(cluster)) if self.secret_data_wo.clone().encode().is_known() => {
-                self.review(prior, members, &cluster, call).await
-            }
-            _ => Ok(()),
-        }
+        self.intent(Declaration::Kept).register(&self.common, call)
+    }
+
+    async fn plan_destroy(&self, call: &mut Call) -> Result<()> {
+        self.plan_removal(call).await
     }
 
     async fn create(&mut self, call: &mut Call) -> Result<()> {
@@ -231,7 +174,8 @@ impl Resource for Bundle {
         let (members, nonce) = (self.members(None)?, self.common.ensure_nonce());
         self.objects = index(&members);
         self.note_keys();
-        let outcome = self.on(&cluster, &mut private.memory).apply(members, None, &nonce).await.map_err(|error| match &error {
+        let outcome = self.on(&cluster).apply(members, None, &nonce, &mut private.memory).await;
+        let outcome = outcome.map(|left| warn_of_left(&left, call)).map_err(|error| match &error {
             Error::Members { written, .. } if !written.is_empty() => {
                 let left = list(written.iter());
                 error.explain().and(format!(
@@ -246,12 +190,13 @@ impl Resource for Bundle {
     async fn read(mut self, call: &mut Call) -> Result<Option<Self>> {
         let Some(cluster) = self.common.connect_if_known(call).await? else { return Ok(Some(self)) };
         let (mut private, nonce) = (Private::<Memory>::load(call)?, self.common.nonce().unwrap_or_default());
-        match self.on(&cluster, &mut private.memory).drift(self.members(None)?, &nonce).await {
+        match self.on(&cluster).drift(self.members(None)?, &nonce, &mut private.memory).await {
             Ok(None) => return Ok(None),
             Ok(Some(drift)) => self.common.set_drift(drift, &private),
-            Err(clash @ Error::Owned(owned::Error::Clash(_))) => self.common.set_clash(call, clash.explain()),
+            Err(clash @ Error::Clash(_)) => self.common.set_clash(call, clash.explain()),
             Err(error) => return Err(error.explain()),
         }
+        call.set_private(&private)?;
         Ok(Some(self))
     }
 
@@ -260,13 +205,20 @@ impl Resource for Bundle {
         let (members, before, nonce) = (self.members(Some(prior))?, prior.members(None)?, self.common.ensure_nonce());
         self.objects = index(&members);
         self.note_keys();
-        let outcome = self.on(&cluster, &mut private.memory).apply(members, Some(before), &nonce).await;
+        let bundle = bundle::Bundle { is_handed_over: &self.hand_overs(call)?, ..self.on(&cluster) };
+        let outcome = bundle.apply(members, Some(before), &nonce, &mut private.memory).await;
+        let outcome = outcome.map(|left| warn_of_left(&left, call));
         private.finish(call, outcome.map_err(Explain::explain))
     }
 
     async fn delete(&self, call: &mut Call) -> Result<()> {
-        let (cluster, nonce) =
-            (self.common.connect(call, Phase::Delete).await?, self.common.nonce().unwrap_or_default());
-        self.on(&cluster, &mut Memory::new()).destroy(self.members(None)?, &nonce).await.map_err(Explain::explain)
+        let (cluster, private) = (self.common.connect(call, Phase::Delete).await?, Private::<Memory>::load(call)?);
+        let nonce = self.common.nonce().unwrap_or_default();
+        match self.on(&cluster).destroy(self.members(None)?, &nonce, &private.memory).await {
+            Ok(left) => warn_of_left(&left, call),
+            Err(clash @ Error::Clash(_)) => call.warn("The bundle's objects stay in the cluster", clash),
+            Err(error) => return Err(error.explain()),
+        }
+        Ok(())
     }
 }

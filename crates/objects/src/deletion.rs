@@ -1,0 +1,189 @@
+//! Whether an object that a resource no longer wants may be deleted. [`verdict`] decides, and [`start`] obeys it.
+
+use std::fmt;
+
+use kubesync_api::keys::APPLYSET_PART_OF;
+use serde_json::json;
+
+use crate::{
+    Apply, Cluster, Error, Object, ObjectId, Precondition,
+    deadline::Backoff,
+    owned::{Claim, Holder, MANAGER, Mark, NONCE, RELEASED, UNFINISHED},
+};
+
+/// The annotations with which Helm and Config Sync are told to leave an object in place.
+const KEEP: [(&str, &str); 2] =
+    [("helm.sh/resource-policy", "keep"), ("client.lifecycle.config.k8s.io/deletion", "detach")];
+
+/// What may become of an object.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// It may be deleted.
+    Delete,
+    /// It loses our mark, and stays.
+    Keep(Reason),
+    /// It is not ours, and is not touched.
+    NotOurs,
+}
+
+/// Why an object stays.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reason {
+    /// The resource has `keep_on_destroy`.
+    Setting,
+    /// It has this annotation.
+    Annotation(&'static str),
+    /// It holds data, and was there before the resource.
+    Inherited,
+    /// It is a Namespace or a CRD, and this object, which stays, would go with it.
+    Contains(Box<ObjectId>),
+}
+
+impl Reason {
+    /// What the object's annotations ask for.
+    pub fn of(object: &Object) -> Option<Self> {
+        let asks = |(key, value): &(&str, &str)| {
+            object.annotation(key).is_some_and(|found| found.trim().eq_ignore_ascii_case(value))
+        };
+        KEEP.into_iter().find(asks).map(|(key, _)| Self::Annotation(key))
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Setting => write!(f, "`keep_on_destroy` is set"),
+            Self::Annotation(key) => write!(f, "it has the annotation {key}"),
+            Self::Inherited => write!(f, "it was there before this resource, which does not set `adopt`"),
+            Self::Contains(kept) => write!(f, "{kept} stays, and would go with it"),
+        }
+    }
+}
+
+/// Decides about an object as it is in the cluster. Nothing that a resource owns is deleted without this.
+pub fn verdict(claim: &Claim, live: &Object) -> Verdict {
+    if !claim.holds(live) {
+        return Verdict::NotOurs;
+    }
+    claim.keep.clone().or_else(|| Reason::of(live)).map_or(Verdict::Delete, Verdict::Keep)
+}
+
+/// An object that a destroy or a prune leaves in the cluster.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Left {
+    /// It was ours.
+    Kept(ObjectId, Reason),
+    /// Another resource had it, and let go of it.
+    Released(ObjectId),
+    /// It is someone else's now.
+    Foreign(ObjectId, Holder),
+}
+
+impl Left {
+    /// What a verdict leaves, if anything.
+    pub fn by(verdict: Verdict, live: &Object) -> Option<Self> {
+        match verdict {
+            Verdict::Delete => None,
+            Verdict::Keep(reason) => Some(Self::Kept(live.id(), reason)),
+            Verdict::NotOurs if Mark::of(live) == Some(Mark::Released) => Some(Self::Released(live.id())),
+            Verdict::NotOurs => Some(Self::Foreign(live.id(), Holder::of(live))),
+        }
+    }
+}
+
+impl fmt::Display for Left {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Kept(object, reason) => write!(f, "{object}: {reason}"),
+            Self::Released(object) => write!(f, "{object}: a resource has let go of it"),
+            Self::Foreign(object, holder) => write!(f, "{object}: it belongs to {holder} now"),
+        }
+    }
+}
+
+/// How far a removal has come.
+#[derive(Clone, Debug)]
+pub enum Removal {
+    /// The object is gone.
+    Gone,
+    /// Its deletion has begun.
+    Terminating(Object),
+    /// It stays.
+    Left(Left),
+}
+
+impl Removal {
+    /// Waits until the object is gone, unless it stays.
+    pub async fn finish(self, cluster: &Cluster) -> Result<Option<Left>, Error> {
+        match self {
+            Self::Gone => Ok(None),
+            Self::Terminating(object) => cluster.await_gone(&object).await.map(|()| None),
+            Self::Left(left) => Ok(Some(left)),
+        }
+    }
+}
+
+/// Carries out the verdict. If the object has changed since it was read, it is read and judged again.
+pub async fn start(cluster: &Cluster, claim: &Claim, live: &Object) -> Result<Removal, Error> {
+    let (mut live, mut backoff) = (live.clone(), Backoff::default());
+    loop {
+        let outcome = match Left::by(verdict(claim, &live), &live) {
+            None if live.is_terminating() => return Ok(Removal::Terminating(live)),
+            None => match cluster.delete(&live.reference(), Precondition::Unchanged(&live)).await {
+                Ok(true) => return Ok(Removal::Terminating(live)),
+                deleted => deleted.map(|_| Removal::Gone),
+            },
+            Some(kept @ Left::Kept(..)) => let_go(cluster, claim, &live).await.map(|()| Removal::Left(kept)),
+            Some(other) => Ok(Removal::Left(other)),
+        };
+        match outcome {
+            Err(error) if error.is_stale() || error.is_not_found() => cluster.pause(&mut backoff, error).await?,
+            outcome => return outcome,
+        }
+        let Some(fresh) = cluster.find(&live.reference()).await? else { return Ok(Removal::Gone) };
+        live = fresh;
+    }
+}
+
+/// Changes nothing but the marks. An apply without the other fields would delete them.
+async fn let_go(cluster: &Cluster, claim: &Claim, live: &Object) -> Result<(), Error> {
+    if Mark::of(live).is_none() && matches!(claim.history, crate::owned::History::Imported) {
+        return Ok(());
+    }
+    let patch = json!({ "metadata": {
+        "resourceVersion": live.resource_version(),
+        "annotations": { NONCE: null, RELEASED: "true" },
+        "labels": { APPLYSET_PART_OF: null, UNFINISHED: null },
+    } });
+    cluster.merge(&live.reference(), "", &patch, Apply::by(MANAGER)).await.map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::owned::{
+        History,
+        claim::tests::{claim, live},
+    };
+
+    #[rstest]
+    #[case("1", "nonce=us", None, Verdict::Delete)]
+    #[case("1", "nonce=us helm.sh/resource-policy=delete", None, Verdict::Delete)]
+    #[case("1", "nonce=us helm.sh/resource-policy=Keep", None, Verdict::Keep(Reason::Annotation(KEEP[0].0)))]
+    #[case("1", "client.lifecycle.config.k8s.io/deletion=detach", None, Verdict::Keep(Reason::Annotation(KEEP[1].0)))]
+    #[case("1", "nonce=us", Some(Reason::Inherited), Verdict::Keep(Reason::Inherited))]
+    #[case("1", "nonce=them", Some(Reason::Setting), Verdict::NotOurs)]
+    #[case("1", "released", None, Verdict::NotOurs)]
+    #[case("2", "", None, Verdict::NotOurs)]
+    fn only_what_is_ours_and_not_kept_is_deleted(
+        #[case] uid: &str,
+        #[case] marks: &str,
+        #[case] keep: Option<Reason>,
+        #[case] expected: Verdict,
+    ) {
+        let claim = Claim { keep, ..claim("nonce=us", History::Applied, Some("1")) };
+        assert_eq!(verdict(&claim, &live(uid, marks)), expected);
+    }
+}
