@@ -11,6 +11,7 @@ mod explain;
 mod input;
 mod intents;
 mod mirror;
+mod overlaps;
 #[cfg(test)]
 mod reference;
 mod resources;
@@ -37,6 +38,7 @@ pub struct Kubesync {
     /// The warnings that have been shown.
     shown: Mutex<HashSet<String>>,
     intents: intents::Intents,
+    overlaps: overlaps::Overlaps,
 }
 
 type Call = kubesync_plugin::Call<Kubesync>;
@@ -51,6 +53,7 @@ impl Provider for Kubesync {
             changing: Mutex::default(),
             shown: Mutex::default(),
             intents: intents::Intents::default(),
+            overlaps: overlaps::Overlaps::default(),
         })
     }
 

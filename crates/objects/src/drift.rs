@@ -59,7 +59,7 @@ impl Drift {
     }
 
     /// Adds the declared value. Terraform does not tell what the user has marked sensitive, so names have to.
-    fn instead_of(mut self, declared: &Object, owners: &Owners) -> Self {
+    pub(crate) fn instead_of(mut self, declared: &Object, owners: &Owners) -> Self {
         const TELLING: [&str; 8] = ["pass", "pwd", "secret", "token", "key", "credential", "auth", "@"];
         let Some(value) = self.path.get(declared.json()) else { return self };
         let text = format!("{}{value}", self.path).to_lowercase();

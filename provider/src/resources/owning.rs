@@ -68,6 +68,8 @@ impl Owner<'_> {
 
     pub async fn plan_create(&self, cluster: Option<&Cluster>, call: &mut Call) -> Result<()> {
         let (checks, id) = (Checks::begin([&self.declared.object], call)?, self.declared.object.id());
+        let holder = kubesync_objects::owned::Holder::Resource;
+        crate::overlaps::note_objects(std::slice::from_ref(self.declared), &holder, self.common, call)?;
         let plainly = Intent::declaring([id.clone()], Declaration::Created);
         let Some(cluster) = cluster else { return plainly.register(self.common, call) };
         let replaced = Private::<Memory>::of_replaced(call)?;

@@ -2,12 +2,14 @@
 //! change before the apply.
 
 use kubesync_objects::patch::{Error, Fate, Patch, Reason, Report};
-use kubesync_plugin::{Diagnostic, Result};
+use kubesync_plugin::Result;
 
 use crate::{
     Call,
+    checks::warn_unchecked,
     common::refuse,
     explain::{Explain, list},
+    overlaps,
 };
 
 /// Terraform folds warnings that share a title, so each title has the object, and a field or the field manager.
@@ -26,7 +28,7 @@ impl Announcer<'_> {
             Err(error @ Error::Invalid(_)) => return refuse(call, target, error.explain()),
             Err(Error::Cluster(error)) if error.code() == Some(401) => return Err(error.explain()),
             Err(error) if !is_about_the_patch(&error) => {
-                call.warn(format!("The patch of {target} was not checked by the cluster"), error);
+                warn_unchecked(call, format!("The server may still refuse the patch of {target} at apply: {error}"));
             }
             // The refresh has said so.
             Err(Error::Clash { .. }) => {}
@@ -89,19 +91,13 @@ impl Announcer<'_> {
                 ),
             );
         }
-        if let Some(conflict) = self.conflict(report) {
-            call.report(conflict);
+        let fields: Vec<_> =
+            report.overwrites.iter().filter(|it| it.is_contested()).map(|it| it.path.clone()).collect();
+        if let Some(warning) =
+            report.holder.as_ref().and_then(|it| overlaps::warning(target, it, self.manager, &fields))
+        {
+            call.report(warning);
         }
-    }
-
-    /// It is no error, since the holder may list the fields in `ignore_fields`.
-    fn conflict(&self, report: &Report) -> Option<Diagnostic> {
-        let fields: Vec<_> = report.overwrites.iter().filter(|it| it.is_contested()).map(|it| &it.path).collect();
-        let holder = report.holder.as_deref().unwrap_or("another resource");
-        let patch = self.manager.map_or_else(|| "this patch".to_owned(), |manager| format!("the patch {manager}"));
-        let summary = format!("Both {holder} and {patch} declare {} of {}", fields.first()?, self.patch.target);
-        let advice = "Its next apply fails, unless it leaves these fields out or lists them in `ignore_fields`:";
-        Some(Diagnostic::warning(summary, format!("{advice}\n{}", list(fields.into_iter()))))
     }
 }
 

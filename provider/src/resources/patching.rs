@@ -9,9 +9,10 @@ use kubesync_plugin::{Attr, Block, Codec as _, Diagnostic, Parsed, Resource, Res
 use super::patch_plan::{Announcer, is_by_policy};
 use crate::{
     Call, Kubesync,
+    checks::warn_unchecked,
     common::{Common, Private, by_field},
     explain::Explain,
-    input,
+    input, overlaps,
     timeouts::Phase,
 };
 
@@ -159,16 +160,27 @@ impl<S: Subject> Resource for Patching<S> {
                 call.replace("cluster");
             }
         }
-        let Some(mut session) = session.filter(|_| self.is_known()) else { return Ok(()) };
+        if !self.subject.is_known() || !self.is_known() {
+            warn_unchecked(call, "A patch is not known until the apply.");
+            return Ok(());
+        }
+        let Some(mut session) = session else { return Ok(()) };
         let (patch, provider) = (session.patch, call.provider()?);
         let target = patch.target.id();
         let preview = match prior {
-            _ if provider.is_redefined(&target.group, &target.kind) => Ok(patch::Report::default()),
+            _ if provider.is_redefined(&target.group, &target.kind) => {
+                warn_unchecked(call, format!("The CRD of {target} changes in this run, so its patch cannot be tried."));
+                Ok(patch::Report::default())
+            }
             // Terraform plans a replacement a second time, as a create.
             Some(_) if call.is_replacing() => return Ok(()),
             Some(prior) => session.preview(Some(&prior.identity())).await,
             None => session.preview_create(self.field_manager.text()).await,
         };
+        if matches!(preview, Err(Error::NoTarget(_))) {
+            let fields = session.fields().await.map_err(Explain::explain)?;
+            overlaps::note_patch(&patch.target, self.field_manager.text(), fields, &self.common, call)?;
+        }
         // Policies and quotas judge by other objects too.
         let may_clear = provider.is_changing(&patch.target)
             || (preview.as_ref().is_err_and(is_by_policy) && provider.is_changing_anything());

@@ -79,7 +79,15 @@ fn drift_names_its_writer_and_the_writers_value_is_the_one_to_restore() {
     terraform.config(&patch("it", WEB, &format!("{}\nabsent = [\"/spec/paused\"]", image("patched")))).apply();
     let upgraded = deployment().replace("app:1", "app:2").replacen("spec: {", "spec: {paused: true, ", 1);
     space.apply("vendor", &upgraded);
-    assert_says(&terraform.plan(), &[IMAGE, r#"set to \"app:2\" by vendor"#, "spec.paused", "set to true by vendor"]);
+    assert_says(
+        &terraform.plan(),
+        &[
+            IMAGE,
+            r#"set to \"app:2\" by vendor; declared as \"app:patched\""#,
+            "spec.paused",
+            "set to true by vendor; declared absent",
+        ],
+    );
     terraform.converge();
     assert_eq!([space.field(&web, IMAGE), space.field(&web, "spec.paused")], [json!("app:patched"), json!(null)]);
     terraform.destroy();

@@ -63,6 +63,9 @@ fn a_rejected_token_fails_the_plan_and_a_check_that_cannot_run_says_so() {
     let (space, terraform) = setup();
     terraform.config(&patch("it", "apps/v1/Deployment/later", REPLICAS));
     assert_says(&terraform.plan(), &[UNCHECKED, "does not exist yet"]);
+    let unknown = patch("it", WEB, "patch = { metadata = { labels = { a = terraform_data.it.id } } }");
+    terraform.config(&format!("resource \"terraform_data\" \"it\" {{}}\n{unknown}"));
+    assert_says(&terraform.plan(), &[UNCHECKED, "not known until the apply"]);
     terraform.config(&patch("it", WEB, RECREATE));
     assert_says(&terraform.connect(&with_token(&space, "expired")).plan_fails(), &["Unauthorized"]);
     let reader = space.token(Some("[{apiGroups: [apps], resources: [deployments], verbs: [get]}]"));
@@ -152,8 +155,8 @@ fn a_replacement_is_not_taken_for_a_rival_of_its_predecessor() {
 }
 
 #[rstest]
-#[case::bundle(bundle(&[&config_map("settings", "{a: declared}")], ""), "bundle")]
-#[case::manifest(manifest("it", &config_map("settings", "{a: declared}"), ""), "kubesync_manifest")]
+#[case::bundle(bundle(&[&config_map("settings", "{a: declared}")], ""), "the bundle \"it\"")]
+#[case::manifest(manifest("it", &config_map("settings", "{a: declared}"), ""), "another resource of kubesync")]
 fn a_patch_of_a_field_that_another_resource_declares_names_both(#[case] holder: String, #[case] name: &str) {
     let space = Space::default();
     let (owner, terraform) = (Terraform::new(&space), Terraform::new(&space));
@@ -163,4 +166,22 @@ fn a_patch_of_a_field_that_another_resource_declares_names_both(#[case] holder: 
     let plan = terraform.config(&patch("ours", SETTINGS, r#"patch = { data = { a = "ours" } }"#)).plan();
     assert_says(&plan, &["Both", name, "kubesync_patch.ours", "declare data.a", "ignore_fields"]);
     assert!(!plan.contains("\"declared\""), "a configuration's value may be sensitive: {plan}");
+
+    terraform.config(&patch("ours", SETTINGS, "patch = { data = { a = \"ours\" } }\nfield_manager = \"us\"")).apply();
+    assert_says(&owner.plan(), &["kubesync_patch with the field manager us"]);
+}
+
+#[rstest]
+fn the_first_plan_names_both_unless_the_field_is_ignored(#[values(true, false)] bundle_first: bool) {
+    let terraform = Terraform::new(&Space::default());
+    let (after_bundle, after_patch) = ("depends_on = [kubesync_bundle.it]", "depends_on = [kubesync_patch.ours]");
+    let (of_bundle, of_patch) = if bundle_first { ("", after_bundle) } else { (after_patch, "") };
+    let plan = |more: &str| {
+        let ours = patch("ours", WEB, &format!("{REPLICAS}\nfield_manager = \"us\"\n{of_patch}"));
+        let member = deployment().replacen("spec: {", "spec: {replicas: 1, ", 1);
+        terraform.config(&(bundle(&[&member], &format!("{of_bundle}\n{more}")) + &ours)).plan()
+    };
+    assert_says(&plan(""), &["Both the bundle \"it\" and the patch us declare spec.replicas"]);
+    let ignoring = plan("ignore_fields = [\"spec.replicas\"]");
+    assert!(!ignoring.contains("Both"), "{ignoring}");
 }

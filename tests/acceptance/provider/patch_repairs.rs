@@ -100,6 +100,28 @@ fn what_the_server_allocated_for_a_patch_goes_with_it(#[case] spec: &str, #[case
     assert_eq!(space.field(&service, "spec"), original);
 }
 
+#[rstest]
+fn what_the_server_dropped_for_a_patch_returns_with_the_field_that_caused_it(#[values(false, true)] is_crowded: bool) {
+    let space = Space::default();
+    let service = service(&space, "type: LoadBalancer, externalTrafficPolicy: Local");
+    let (terraform, original) = (Terraform::new(&space), space.field(&service, "spec"));
+    let config = |fields: &str| patch("it", "v1/Service/web", &format!("patch = \"spec: {{{fields}}}\""));
+    let output = terraform.config(&config("publishNotReadyAddresses: true, type: ClusterIP")).converge();
+    assert_says(&output, &[r#"spec.externalTrafficPolicy is now "Local""#]);
+    if is_crowded {
+        super::crowd(&space, &service);
+    }
+    terraform.config(&config("type: ClusterIP")).converge();
+    terraform.destroy();
+    assert_eq!(space.field(&service, "spec"), original);
+
+    terraform.apply();
+    terraform.config(&config("type: NodePort")).converge();
+    terraform.destroy();
+    assert_eq!(space.field(&service, "spec.type"), "LoadBalancer");
+    assert_eq!(space.field(&service, "spec.externalTrafficPolicy"), "Local");
+}
+
 #[test]
 fn a_field_that_the_server_keeps_cannot_be_absent() {
     let space = Space::default();

@@ -4,7 +4,7 @@ use kubesync_api::schema::{Merging, Schema, Type};
 use serde_json::{Map, Value};
 
 use super::{Patch, store::ANNOTATION_PREFIX};
-use crate::{InvalidObject, KindSchema, Path, Step, did_you_mean};
+use crate::{InvalidObject, KindSchema, Object, Path, Step, did_you_mean, matcher::same, owned::Declared};
 
 const DIRECTIVE: &str = "$patch";
 
@@ -16,6 +16,23 @@ pub(super) enum Want {
     /// That it exists. This is what to make it from: an empty map, or a list item's key.
     Present(Value),
     Absent,
+}
+
+/// The fields that a patch declares.
+#[derive(Clone)]
+pub struct Fields(pub(super) Vec<(Path, Want)>);
+
+impl Fields {
+    /// Those that the owner of the whole object wants otherwise, and does not ignore.
+    pub fn at_odds_with(&self, declared: &Declared) -> Vec<Path> {
+        let differs = |(path, want): &&(Path, Want)| match (want, path.get(declared.object.json())) {
+            _ if declared.ignored.iter().any(|ignored| path.starts_with(ignored)) => false,
+            (Want::Value(ours), Some(theirs)) => !same(path, ours, theirs),
+            (Want::Absent, Some(_)) => true,
+            _ => false,
+        };
+        self.0.iter().filter(differs).map(|(path, _)| path.clone()).collect()
+    }
 }
 
 /// What is wrong with a patch.
@@ -64,6 +81,20 @@ impl Patch {
         }
         wants.iter().try_for_each(|(path, _)| check_path(path))?;
         Ok(wants)
+    }
+
+    /// An object with nothing but what the patch sets.
+    pub(super) fn as_object(&self) -> Result<Object, InvalidPatch> {
+        let mut object = Object::new(&self.target);
+        for (name, value) in self.body()? {
+            match value {
+                Value::Object(fields) if name == "metadata" => {
+                    fields.into_iter().for_each(|(field, value)| object.json_mut()[&name][field] = value);
+                }
+                _ => object.json_mut()[name] = value,
+            }
+        }
+        Ok(object)
     }
 
     /// The content without the fields that only repeat the target's name, as a pasted manifest has them.

@@ -30,6 +30,7 @@ impl Edit<'_> {
                 release.fate = Fate::Defaulted(stored.show(path, default));
             }
         }
+        self.note_side_effects(cluster, &sent, &stored).await?;
         self.learn(&stored)
     }
 
@@ -59,7 +60,7 @@ impl Edit<'_> {
     }
 }
 
-fn is_refusal(error: &crate::Error) -> bool {
+pub(super) fn is_refusal(error: &crate::Error) -> bool {
     matches!(error.code(), Some(400 | 403 | 422))
 }
 

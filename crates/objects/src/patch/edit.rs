@@ -198,7 +198,7 @@ impl<'a> Edit<'a> {
                     path.starts_with_fields(&["status"])
                 }
             };
-            if refused {
+            if refused && claim.displaced_by.is_none() {
                 return Err(Error::Ignored { object: stored.reference().into(), path: path.clone() });
             }
             claim.stored = claim.digest(stored.json());

@@ -5,7 +5,7 @@
 //! writes that on condition that nothing has changed meanwhile. The undo record travels in the same write.
 //!
 //! `declare` splits a patch into fields. `edit`, `prior` and `release` decide, `store` keeps the `record`, and
-//! `session`, `dry_run` and `repair` talk to the server.
+//! `session`, `dry_run`, `repair` and `side_effects` talk to the server.
 
 mod declare;
 mod dry_run;
@@ -16,13 +16,14 @@ mod release;
 mod repair;
 mod report;
 mod session;
+mod side_effects;
 mod store;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use self::{
-    declare::InvalidPatch,
+    declare::{Fields, InvalidPatch},
     release::OnRemove,
     report::{Fate, Overwrite, Reason, Release, Report},
     session::Session,

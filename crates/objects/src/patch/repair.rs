@@ -53,7 +53,7 @@ impl Edit<'_> {
         edit.declare(wants)?;
         match edit.dry_run(cluster).await {
             Ok(altered) => Ok(Some((edit, altered))),
-            Err(error) if error.is_invalid_object() || matches!(error, Error::Ignored { .. }) => Ok(None),
+            Err(error) if error.is_invalid_object() => Ok(None),
             Err(error) => Err(error),
         }
     }

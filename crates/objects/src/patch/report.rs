@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeSet, fmt};
 
-use crate::{Path, owned::MANAGER};
+use crate::{
+    Path,
+    owned::{Holder, MANAGER},
+};
 
 /// What a call did, or would do.
 #[derive(Clone, Debug, Default)]
@@ -17,8 +20,8 @@ pub struct Report {
     pub taken_over: Option<String>,
     /// Why the undo record is lost, so that the fields it covered cannot be released.
     pub lost_record: Option<String>,
-    /// The resource of ours that owns the whole object.
-    pub holder: Option<String>,
+    /// The resource of ours that owns the whole object, if it declares an overwritten field.
+    pub holder: Option<Holder>,
 }
 
 /// A value that a patch replaces or removes.

@@ -5,16 +5,17 @@ use std::{collections::BTreeSet, time::Duration};
 use serde_json::json;
 
 use super::{
-    Error, Identity, Memory, Patch, Report,
+    Error, Fields, Identity, Memory, Overwrite, Patch, Report,
     declare::Want,
     edit::Edit,
-    record::Record,
+    record::{Record, Wanted},
     store::{self, Records},
 };
 use crate::{
     Apply, Cause, Cluster, Nonce, Object, Path,
     deadline::Backoff,
     drift::{Digest, Drift},
+    owned::Holder,
     owners::Owners,
     readiness::{Status, why_still_there},
 };
@@ -108,9 +109,14 @@ impl<'a> Session<'a> {
             .chain(self.memory.backup.iter().map(|backup| &backup.record))
             .take(1)
             .flat_map(Record::declared);
-        let drift = claims
-            .filter(|claim| !claim.holds(live.json()))
-            .map(|claim| Drift::new(&live, &owners, claim.path.clone()));
+        let declared = self.patch.as_object()?;
+        let drift = claims.filter(|claim| !claim.holds(live.json())).map(|claim| {
+            let drift = Drift::new(&live, &owners, claim.path.clone());
+            match claim.wanted {
+                Wanted::Absent => Drift { description: format!("{}; declared absent", drift.description), ..drift },
+                _ => drift.instead_of(&declared, &owners),
+            }
+        });
         let deletion = Drift {
             path: Path::fields(&["metadata", "deletionTimestamp"]),
             description: "the object is being deleted".to_owned(),
@@ -149,6 +155,11 @@ impl<'a> Session<'a> {
     pub async fn preview_destroy(&mut self, identity: &Identity) -> Result<Report, Error> {
         let Some(live) = self.cluster.find(&self.patch.target).await? else { return Ok(Report::default()) };
         self.rehearse(live, identity, Goal::Destroy).await
+    }
+
+    /// The fields that the patch declares, by the server's schema.
+    pub async fn fields(&self) -> Result<Fields, Error> {
+        self.wants().await.map(Fields)
     }
 
     async fn rehearse(&self, mut live: Object, identity: &Identity, goal: Goal<'_>) -> Result<Report, Error> {
@@ -316,8 +327,9 @@ impl<'a> Session<'a> {
             };
             report.altered.extend(altered);
         }
-        let is_member = live.label(kubesync_api::keys::APPLYSET_PART_OF).is_some();
-        report.holder = Some(if is_member { "a kubesync_bundle" } else { "a kubesync_manifest or a sync" }.to_owned());
+        if edit.overwrites.iter().any(Overwrite::is_contested) {
+            report.holder = Some(Holder::find(self.cluster, live).await);
+        }
         report.releases.append(&mut edit.releases);
         report.overwrites.append(&mut edit.overwrites);
         Ok(Some((edit, before)))
@@ -373,7 +385,7 @@ fn read_back(edit: &Edit<'_>, goal: Goal<'_>, stored: &Object) -> Result<(), Err
     if let Some(failed) = edit.own.leaving.iter().find(|leaving| !leaving.happened(edit.manager, stored)) {
         return Err(Error::NotReleased { object: stored.reference().into(), path: failed.claim.path.clone() });
     }
-    match edit.own.claims.iter().find(|claim| goal.declares() && !claim.holds(stored.json())) {
+    match edit.own.declared().find(|claim| goal.declares() && !claim.holds(stored.json())) {
         Some(failed) => Err(Error::Ignored { object: stored.reference().into(), path: failed.path.clone() }),
         None => Ok(()),
     }

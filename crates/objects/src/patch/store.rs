@@ -8,7 +8,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Error, Identity, record::Record};
-use crate::{Apply, Cluster, Nonce, Object, ObjectRef, Path, Precondition, Selector, drift::Digest, owned::NONCE};
+use crate::{
+    Apply, Cluster, Nonce, Object, ObjectRef, Path, Selector, deletion,
+    drift::Digest,
+    owned::{Claim, History, Mark, NONCE},
+};
 
 /// The annotation's key is this and the patch's field manager.
 pub const ANNOTATION_PREFIX: &str = "undo.kubesync.io/";
@@ -163,7 +167,11 @@ pub(super) async fn sweep(
     let in_use = companions(object);
     for name in superseded.iter().filter(|name| !in_use.contains(name)) {
         if let Some(secret) = cluster.get(&companion(object, name)).await?.filter(|it| is_companion_of(it, object)) {
-            cluster.delete(&secret.reference(), Precondition::SameObject(&secret)).await?;
+            // Any patch of the object may have written it, so its own nonce is the mark to expect.
+            let mark = Mark::Resource(secret.annotation(NONCE).map_or_else(|| writer.nonce.clone(), Nonce::from));
+            let uid = Some(secret.uid().to_owned());
+            let claim = Claim { mark, history: History::Applied, uid, adopt: false, keep: None };
+            deletion::start(cluster, &claim, &secret).await?;
         }
     }
     Ok(())

@@ -33,6 +33,8 @@ impl Bundle {
         self.objects = members.as_deref().map_or(Attr::Unknown, index);
         if let Some(members) = &members {
             bundle::check(members).or_else(|error| refuse(call, "the bundle", error.explain().at("manifests")))?;
+            let holder = kubesync_objects::owned::Holder::Bundle(self.name.get().cloned());
+            crate::overlaps::note_objects(members, &holder, &self.common, call)?;
         }
         let checks = Checks::begin(members.iter().flatten().map(|member| &member.object), call)?;
         if let Some(prior) = prior {
