@@ -71,7 +71,12 @@ impl Order {
 /// The stages in which objects are deleted, by their positions. Each is gone before the next begins.
 pub(crate) fn for_deletion(objects: &[Object]) -> Vec<Vec<usize>> {
     // Someone may have edited the annotations on the cluster; that must not keep the objects there for ever.
-    let ordered = Order::of(objects).and_then(|order| stages(objects, &dependents(&order.needs), deletion_stage));
+    let ordered = Order::of(objects).and_then(|Order { mut needs, .. }| {
+        for (position, role) in objects.iter().enumerate().filter(|(_, object)| is_aggregating(object)) {
+            needs[position].extend((0..objects.len()).filter(|at| *at != position && aggregates(role, &objects[*at])));
+        }
+        stages(objects, &dependents(&needs), deletion_stage)
+    });
     ordered.or_else(|_| stages(objects, &vec![Vec::new(); objects.len()], deletion_stage)).unwrap_or_default()
 }
 
@@ -125,7 +130,7 @@ fn earliest_stage(object: &Object) -> usize {
 /// Finalizers need their controllers, which need their rights and settings. A webhook must not outlive its server.
 fn deletion_stage(object: &Object) -> usize {
     match (object.group(), object.kind()) {
-        (group, _) if !is_built_in(group) => 0,
+        (group, _) if !is_built_in(group) || is_aggregating(object) => 0,
         ("apiextensions.k8s.io", _) => 1,
         ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => 2,
         ("", "Service") | ("networking.k8s.io", "Ingress") => 3,
@@ -134,6 +139,19 @@ fn deletion_stage(object: &Object) -> usize {
         ("", "Namespace") => 7,
         _ => 6,
     }
+}
+
+/// Such a role must be gone before the roles that it selects. Its controller answers their deletion with an apply,
+/// which would bring it back.
+fn is_aggregating(object: &Object) -> bool {
+    object.is("rbac.authorization.k8s.io", "ClusterRole") && object.json()["aggregationRule"].is_object()
+}
+
+fn aggregates(role: &Object, other: &Object) -> bool {
+    let selectors = role.json()["aggregationRule"]["clusterRoleSelectors"].as_array().into_iter().flatten();
+    let mut selectors = selectors.filter_map(|selector| selector["matchLabels"].as_object());
+    other.is(role.group(), role.kind())
+        && selectors.any(|labels| labels.iter().all(|(key, value)| other.label(key) == value.as_str()))
 }
 
 fn parse_reference(reference: &str) -> Option<ObjectId> {
@@ -176,6 +194,20 @@ mod tests {
         assert_eq!(order.stages, [vec![2, 3], vec![1], vec![0]]);
         assert_eq!(order.needs, [vec![2, 1], vec![2, 3], vec![], vec![]]);
         assert_eq!(order.external, [(0, id("", "Namespace", None, "elsewhere"))]);
+    }
+
+    #[test]
+    fn a_role_is_deleted_before_those_that_it_aggregates() {
+        let role = |name: &str, rest: &str| {
+            let metadata = format!("{{name: {name}, labels: {{is: {name}}}}}");
+            format!(
+                "---\n{{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {metadata}, {rest}}}\n"
+            )
+        };
+        let of = |name: &str| format!("aggregationRule: {{clusterRoleSelectors: [matchLabels: {{is: {name}}}]}}");
+        let text = role("core", "") + &role("inner", &of("core")) + &role("outer", &of("inner"));
+        let roles: Vec<_> = crate::yaml::objects(&text).unwrap().into_iter().map(|it| it.content).collect();
+        assert_eq!(for_deletion(&roles), [[2], [1], [0]]);
     }
 
     #[test]

@@ -134,6 +134,9 @@ impl Manifest {
         if let Some((prior, before)) = prior.zip(before.as_ref())
             && let Some(reason) = self.reason_to_move(prior, before, cluster.as_ref()).await?
         {
+            if let Some(declared) = self.declared_if_known(None)? {
+                self.owner(&declared).foresee_create(cluster.as_ref(), call).await?;
+            }
             let planned = self.replace(prior, reason, false, call).await;
             return planned.or_else(|error| refuse(call, &before.object, error));
         }

@@ -89,6 +89,9 @@ impl Owner<'_> {
         };
         let Some(live) = live.as_ref().filter(|live| !is_itself(live)) else {
             let deletes = live.iter().filter(|live| !self.terms.keep_on_destroy && Reason::of(live).is_none());
+            if let Some(live) = deletes.clone().next().filter(|_| !self.terms.allow_replace) {
+                refuse_collateral(cluster, live).await?;
+            }
             Intent { deletes: deletes.map(|live| Deletion::of(live, Fate::Remade)).collect(), ..plainly }
                 .register(self.common, call)?;
             let checked = match checked {
@@ -106,6 +109,23 @@ impl Owner<'_> {
         };
         Intent::declaring([live.id()], how).register(self.common, call)?;
         show(prospect, live, &checks, call)
+    }
+
+    /// Warns of what the create of a replacement would take over. Terraform plans that create apart, and shows none of
+    /// its warnings.
+    pub async fn foresee_create(&self, cluster: Option<&Cluster>, call: &mut Call) -> Result<()> {
+        let Some(cluster) = cluster else { return Ok(()) };
+        match cluster.find(&self.declared.object.reference()).await {
+            Ok(Some(live)) => {
+                let mut memory = Memory::default();
+                let prospect =
+                    self.declared.on(cluster, None, &mut memory).under(self.terms).review_create(Some(&live)).await;
+                show(prospect, &live, &Checks::begin([], call)?, call)?;
+            }
+            Ok(None) => {}
+            Err(error) => warn_unchecked(call, error),
+        }
+        Ok(())
     }
 
     /// Returns why the object has to be replaced, if it has. `before` is what was declared last time.
@@ -267,6 +287,22 @@ pub fn warn_of_inheritance(inherited: &[ObjectId], call: &mut Call) {
         );
         call.warn("A destroy will leave inherited objects in place", detail);
     }
+}
+
+/// Fails a `-replace` of a Namespace or a CRD that holds others' objects. Terraform would not show a warning of it.
+pub async fn refuse_collateral(cluster: &Cluster, replaced: &Object) -> Result<()> {
+    let Some(container) = Container::of(replaced) else { return Ok(()) };
+    let detail = match container.contents(cluster).await {
+        Ok(others) if others.iter().all(|object| Holder::of(object).is_kubesync()) => return Ok(()),
+        Ok(others) => format!(
+            "to replace {replaced} would also delete:
+{}",
+            list(others.iter())
+        ),
+        Err(error) => format!("it is not known what would be deleted with {replaced}: {error}"),
+    };
+    Err(Diagnostic::error("The replacement would delete others' objects", detail)
+        .and("If this is meant, set `allow_replace = true`."))
 }
 
 /// Names what goes with a Namespace or a CRD that is destroyed. Other resources' objects show in the plan by themselves.

@@ -184,7 +184,10 @@ impl<S: Scope> Sync<S> {
         let is_known = [&self.labels, &self.annotations].iter().all(|map| (*map).clone().encode().is_known())
             && self.spec.fields.values().all(Value::is_known);
         match prior {
-            Some(prior) if call.is_replacing() => prior.plan_destroy(call).await,
+            Some(prior) if call.is_replacing() => {
+                self.owner(&declared).foresee_create(cluster.as_ref().filter(|_| is_named && is_known), call).await?;
+                prior.plan_destroy(call).await
+            }
             _ if !is_named || !is_known => {
                 let how = self.ownership.declaration(prior.map(|prior| &prior.common));
                 Intent::declaring(is_named.then(|| self.target().id()), how).register(&self.common, call)

@@ -105,6 +105,39 @@ fn a_prune_takes_no_others_objects_along_unless_allowed(
     assert!(!space.has(name));
 }
 
+#[rstest]
+#[case(MANIFEST, "-replace=kubesync_manifest.it")]
+#[case(BUNDLE, "-replace=kubesync_bundle.it")]
+fn a_forced_replacement_takes_no_others_objects_along_unless_allowed(#[case] resource: Resource, #[case] option: &str) {
+    let (space, terraform) = setup();
+    terraform.config(&resource(INNER, "")).apply();
+    space.create("tenant", &inner(&secret("tenant")));
+    assert_says(&terraform.run(&["plan", option], 1), &["-inner/tenant", "allow_replace"]);
+    terraform.config(&resource(INNER, "allow_replace = true")).run(&["plan", option], 0);
+}
+
+#[rstest]
+#[case(manifest("it", &secret("NAME"), ""))]
+#[case(bundle(&[&secret("NAME")], "allow_replace = true").replace("= \"it\"", "= \"NAME\""))]
+fn a_new_name_that_another_state_has_is_warned_of(#[case] config: String) {
+    let (space, terraform) = setup();
+    Terraform::new(&space).config(&config.replace("NAME", "theirs")).apply();
+    terraform.config(&config.replace("NAME", "ours")).apply();
+    assert_says(
+        &terraform.config(&config.replace("NAME", "theirs")).plan(),
+        &["must be replaced", "will be taken over"],
+    );
+}
+
+#[test]
+fn an_adopted_secret_loses_kubectls_copy_of_its_old_values() {
+    let (space, terraform) = setup();
+    let copy = "kubectl.kubernetes.io/last-applied-configuration";
+    let target = space.create("kubectl-client-side-apply", &annotated(&secret("s"), &format!("{copy}: hush")));
+    terraform.config(&MANIFEST(&secret("s").replace("hush", "new"), "adopt = true")).converge();
+    assert_eq!(space.get(&target).unwrap().annotation(copy), None);
+}
+
 #[test]
 fn what_kubernetes_derives_does_not_hold_up_the_prune_of_a_namespace() {
     let (space, terraform) = setup();

@@ -73,6 +73,23 @@ fn a_service_ceases_to_be_headless_only_by_a_replacement() {
 }
 
 #[test]
+fn aggregated_roles_do_not_come_back_after_a_destroy() {
+    let (space, terraform) = setup();
+    let head = "apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole";
+    let pair = |n: u8| {
+        format!(
+            "{{{head}, metadata: {{name: $NS-{n}}}, aggregationRule: {{clusterRoleSelectors: [matchLabels: {{$NS: p{n}}}]}}}}\n---\n\
+             {{{head}, metadata: {{name: $NS-{n}-core, labels: {{$NS: p{n}}}}}, rules: [{{apiGroups: [''], resources: [pods], verbs: [get]}}]}}"
+        )
+    };
+    let names = || (0..6).map(|n| format!("rbac.authorization.k8s.io/v1/ClusterRole/$NS-{n}"));
+    terraform.config(&bundle(&[&(0..6).map(pair).collect::<Vec<_>>().join("\n---\n")], "")).apply();
+    names().for_each(|name| space.wait(&space.target(&name), |role| role["rules"][0].is_object()));
+    terraform.destroy();
+    assert_eq!(names().filter(|name| space.has(name)).count(), 0);
+}
+
+#[test]
 fn a_dropped_service_account_leaves_under_both_its_names() {
     let (space, terraform) = setup();
     terraform

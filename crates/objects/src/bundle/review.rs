@@ -5,6 +5,8 @@ use std::collections::HashSet;
 use super::{Bundle, Error, Memory, Prune, inventory::Inventory, survey::Survey};
 use crate::{
     Nonce, Object, ObjectId, concurrently,
+    contents::Container,
+    deletion::Reason,
     owned::{self, Change, Declared, Standing},
 };
 
@@ -24,6 +26,8 @@ pub struct Review {
     pub inherited: Vec<ObjectId>,
     /// The members that would be deleted and made anew, and why.
     pub replaced: Vec<(Object, String)>,
+    /// The Namespaces and CRDs that the bundle which this one replaces would delete, and this one make anew.
+    pub outgoing: Vec<Object>,
     /// The members whose check failed. That is not always the member's fault.
     pub failed: Vec<(ObjectId, owned::Error)>,
     /// The members whose CRD or admission rules the same apply changes first, so that the server cannot judge them.
@@ -68,10 +72,12 @@ impl Bundle<'_> {
             .iter()
             .filter(|(id, it)| outgoing.contains(it.uid()) || (is_leaving && survey.claim(id).holds(it)));
         let leaving: HashSet<_> = leaving.map(|(id, _)| id.clone()).collect();
-        survey.live.retain(|id, _| !leaving.contains(id));
+        let outgoing = survey.live.extract_if(.., |id, _| leaving.contains(id)).map(|(_, live)| live);
+        let is_deleted = |live: &Object| !self.terms.keep_on_destroy && Reason::of(live).is_none();
+        let outgoing = outgoing.filter(|live| Container::of(live).is_some() && is_deleted(live)).collect();
 
         let (prune, takes_over) = (survey.prune().await?, survey.is_takeover());
-        let mut review = Review { takes_over, inherited: survey.inherit(), prune, ..Review::default() };
+        let mut review = Review { takes_over, inherited: survey.inherit(), outgoing, prune, ..Review::default() };
         review.check_members(&survey, &leaving).await;
         Ok(review)
     }

@@ -10,6 +10,7 @@ use crate::{
     Error, Object, Path, Step,
     cluster::is_built_in,
     owners::{Entry, Operation, Owners, is_person},
+    secret::LAST_APPLIED,
 };
 
 /// A change of one live object.
@@ -32,6 +33,7 @@ impl Obstacles<'_> {
         let mut paths = [self.dropped(&owners), self.rekeyed(&owners), self.aliases()].concat();
         paths.retain(|path| !self.is_ignored(path));
         paths.extend(self.stale_marks(&owners));
+        paths.extend(self.stale_copy());
         paths
     }
 
@@ -163,6 +165,12 @@ impl Obstacles<'_> {
         };
         let is_stale = |path: &Path| path.get(self.live.json()).is_some() && !self.is_declared(path);
         Mark::paths().into_iter().filter(|path| is_stale(path) && !is_ours_alone(path)).collect()
+    }
+
+    /// The copy that client-side apply keeps of a Secret would go on showing values that have been changed or dropped.
+    fn stale_copy(&self) -> Option<Path> {
+        let path = Path::fields(&["metadata", "annotations", LAST_APPLIED]);
+        (self.live.is_secret() && path.get(self.live.json()).is_some() && !self.is_declared(&path)).then_some(path)
     }
 
     /// The topmost fields and list items that only people have written, and that are not declared.

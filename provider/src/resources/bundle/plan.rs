@@ -18,7 +18,7 @@ use crate::{
     explain::{Explain, list},
     input,
     intents::{Declaration, Deletion, Fate, Intent},
-    resources::owning::{warn_of_collateral, warn_of_inheritance, warn_of_left},
+    resources::owning::{refuse_collateral, warn_of_collateral, warn_of_inheritance, warn_of_left},
 };
 
 impl Bundle {
@@ -39,6 +39,10 @@ impl Bundle {
         let checks = Checks::begin(members.iter().flatten().map(|member| &member.object), call)?;
         if let Some(prior) = prior {
             if self.is_another_bundle(prior, cluster.as_ref()).await? {
+                // Terraform plans the create apart, and shows none of its warnings.
+                if let Some(cluster) = cluster.filter(|_| self.inventory().is_some()) {
+                    self.foresee_takeover(&cluster, &checks, call).await?;
+                }
                 return self.plan_replacement(prior, call).await;
             }
             let had = prior.objects.get().map_or(0, BTreeMap::len);
@@ -51,11 +55,7 @@ impl Bundle {
         let Some(cluster) = cluster.filter(|_| self.inventory().is_some()) else { return self.guess(prior, call) };
         let Some(members) = members.filter(|_| is_known) else {
             if prior.is_none() && Private::<Memory>::of_replaced(call)?.is_none() {
-                match self.on(&cluster).exists().await {
-                    Ok(true) => self.warn_of_takeover(call),
-                    Ok(false) => {}
-                    Err(error) => report(error, &checks, call)?,
-                }
+                self.foresee_takeover(&cluster, &checks, call).await?;
             }
             return self.guess(prior, call);
         };
@@ -65,6 +65,9 @@ impl Bundle {
         match bundle.review(members, before, &memory).await {
             Ok(review) => {
                 self.register(&review, prior, call)?;
+                for outgoing in review.outgoing.iter().filter(|_| !self.allow_replace.is_true()) {
+                    refuse_collateral(&cluster, outgoing).await?;
+                }
                 self.show(review, &checks, call)
             }
             Err(error) if is_unanswerable(&error) => {
@@ -200,8 +203,12 @@ impl Bundle {
         let (certain, uncertain): (Vec<_>, Vec<_>) =
             review.failed.into_iter().partition(|(id, error)| checks.is_certain(id, error));
         let mut unchecked: Vec<_> = uncertain.iter().map(|(_, error)| error.to_string()).collect();
-        unchecked
-            .extend(review.premature.iter().map(|id| format!("{id}: this apply first changes what it is judged by")));
+        unchecked.extend(
+            review
+                .premature
+                .iter()
+                .map(|id| format!("{id}: its CRD or an admission rule changes earlier in this apply")),
+        );
         if review.beyond_limit > 0 {
             unchecked.insert(0, format!("{} new objects beyond the first {MAX_NEW_CHECKED}", review.beyond_limit));
         }
@@ -216,6 +223,15 @@ impl Bundle {
             "the bundle",
             Error::members(certain.into_iter().map(|(_, error)| error).collect(), Vec::new()).explain(),
         )
+    }
+
+    async fn foresee_takeover(&self, cluster: &Cluster, checks: &Checks, call: &mut Call) -> Result<()> {
+        match self.on(cluster).exists().await {
+            Ok(true) => self.warn_of_takeover(call),
+            Ok(false) => {}
+            Err(error) => report(error, checks, call)?,
+        }
+        Ok(())
     }
 
     fn warn_of_takeover(&self, call: &mut Call) {
