@@ -10,7 +10,7 @@ use kubesync_infra::cluster::{self, Backend, TestCluster};
 use kubesync_infra::engine::config_sync::{self, Manifest};
 use kubesync_infra::engine::{self, HostEngine};
 use kubesync_infra::ledger::{self, Entry};
-use kubesync_infra::tools::Tools;
+use kubesync_infra::tools::{Tool, Tools};
 use kubesync_objects::{Cluster, ConnectError, Connection, Deadline, ObjectRef, Selector};
 use serde::Deserialize;
 
@@ -47,6 +47,8 @@ pub enum Error {
 pub enum Capability {
     /// The cluster runs pods.
     Pods,
+    /// The cluster collects garbage, and finishes the deletion of a namespace.
+    Controllers,
     /// The engine runs on this machine, where it can be put behind a proxy and restarted.
     HostEngine,
     /// The engine is the real Config Sync.
@@ -60,6 +62,7 @@ impl Capability {
     pub fn name(self) -> &'static str {
         match self {
             Self::Pods => "pods",
+            Self::Controllers => "controllers",
             Self::HostEngine => "host-engine",
             Self::ConfigSync => "config-sync",
             Self::OwnCluster => "own-cluster",
@@ -140,14 +143,20 @@ impl Plan {
     pub fn lacks(&self, capability: Capability) -> Option<&'static str> {
         let builtin = matches!(self.engine, EnginePlan::Builtin);
         let on_host = builtin || matches!(self.engine, EnginePlan::ConfigSyncOnHost { .. });
+        let local = matches!(self.cluster, ClusterPlan::New(Backend::Local));
         match capability {
-            Capability::Pods if matches!(self.cluster, ClusterPlan::New(Backend::Local)) => {
-                Some("needs pods, which the local cluster does not run; use --cluster kind")
+            Capability::Pods if local => Some("needs pods, which the local cluster does not run; use --cluster kind"),
+            Capability::Controllers if local && !self.tools.can_get(Tool::KubeControllerManager) => {
+                Some("needs kube-controller-manager, which this machine lacks; use --cluster kind")
             }
             Capability::HostEngine if !on_host => Some("needs an engine that runs on this machine"),
             Capability::ConfigSync if builtin => Some("needs the real Config Sync, and the engine is the built-in one"),
             Capability::OwnCluster if !self.is_disposable() => Some("needs a cluster that the run makes"),
-            Capability::Pods | Capability::HostEngine | Capability::ConfigSync | Capability::OwnCluster => None,
+            Capability::Pods
+            | Capability::Controllers
+            | Capability::HostEngine
+            | Capability::ConfigSync
+            | Capability::OwnCluster => None,
         }
     }
 

@@ -25,6 +25,7 @@ pub mod kubeconfig;
 pub mod ledger;
 mod name;
 pub mod pki;
+pub mod plugin_folder;
 pub mod tools;
 
 pub use name::{InvalidName, Name};

@@ -1,6 +1,7 @@
 name: namespaces-may-go-one-commit-at-a-time
 description: Going to one Namespace and then to none is allowed, and so is removing every ClusterRole.
 tags: [prune]
+requires: [controllers]
 steps:
   - commit: { write: { shop.yaml: { apiVersion: v1, kind: Namespace, metadata: { name: shop } } } }
   - synced: {}

@@ -1,6 +1,7 @@
 name: foreground-deletion-is-not-guarded
 description: The guard against removing all Namespaces does not apply to a sync's deletion.
 tags: [syncs]
+requires: [controllers]
 steps:
   - commit:
       repo: second

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use kubesync_infra::command;
+use kubesync_infra::cluster::local;
 use kubesync_infra::ledger::Ledger;
 use kubesync_infra::tools::{Tool, Tools};
+use kubesync_infra::{command, plugin_folder};
 use tokio::process::Command;
 
 use super::{Exit, install_provider, say};
@@ -59,6 +60,9 @@ async fn output(program: impl AsRef<std::ffi::OsStr>, args: &[&str]) -> Result<S
 
 async fn program(tools: &Tools, tool: Tool) -> Finding {
     let Some(path) = tools.find(tool) else {
+        if tool == Tool::KubeControllerManager && !tools.can_get(tool) {
+            return Finding::Note(local::WITHOUT_CONTROLLERS.to_owned());
+        }
         return Finding::Note(format!("missing; it is installed in {} when it is needed", tools.cache().display()));
     };
     let version: &[_] = match tool {
@@ -80,7 +84,7 @@ async fn docker() -> Finding {
 }
 
 fn provider() -> Finding {
-    match install_provider::default_plugins().map(|plugins| install_provider::launcher(&plugins)) {
+    match install_provider::default_plugins().map(|plugins| plugin_folder::launcher(&plugins)) {
         Ok(launcher) if launcher.exists() => Finding::Fine(launcher.display().to_string()),
         _ => Finding::Note("this version is not installed; run `kubesync install-provider`".to_owned()),
     }

@@ -1,20 +1,15 @@
 //! `kubesync install-provider`.
-//!
-//! A lock file pins a provider to a checksum, so a rebuilt program in the same place would break every folder that
-//! has used the old one. What Terraform sees is therefore a launcher that never changes, and the programs are kept
-//! out of its sight.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Context;
 use kubesync_infra::files::{self, cannot};
-use kubesync_infra::tools::{self, Platform};
+use kubesync_infra::plugin_folder::{PROGRAM, SOURCE, launcher, launcher_script, programs};
+use kubesync_infra::tools;
 
 use super::{Exit, say, usage};
 
-pub const PROGRAM: &str = "terraform-provider-kubesync";
-pub const SOURCE: &str = "terraform.local/local/kubesync";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 const EXAMPLES: &str = "\
@@ -41,11 +36,9 @@ impl Args {
         // `kubesync_engine` looks for kubesync beside the provider.
         for (name, program) in [(PROGRAM, provider), ("kubesync", std::env::current_exe()?)] {
             let content = fs::read(&program).map_err(cannot("read", &program)).map_err(usage)?;
-            files::write_program(&plugins.join(programs()).join(name), &content)?;
+            files::write_program(&programs(&plugins).join(name), &content)?;
         }
-        // The path is relative, so that one lock file serves a whole team.
-        let script = format!("#!/bin/sh\nexec \"${{0%/*}}/../../../../../{}/{PROGRAM}\" \"$@\"\n", programs());
-        files::write_program(&launcher(&plugins), script.as_bytes())?;
+        files::write_program(&launcher(&plugins), launcher_script().as_bytes())?;
         say(format!("installed {SOURCE} {VERSION} in {}", plugins.display()));
         Ok(Exit::Passed)
     }
@@ -54,14 +47,4 @@ impl Args {
 /// The folder in which both terraform and tofu look without being told.
 pub fn default_plugins() -> anyhow::Result<PathBuf> {
     Ok(std::env::home_dir().context("there is no home folder; give --dir")?.join(".terraform.d/plugins"))
-}
-
-/// The file that Terraform takes for the provider.
-pub fn launcher(plugins: &Path) -> PathBuf {
-    plugins.join(format!("{SOURCE}/{VERSION}/{}/{PROGRAM}_v{VERSION}", Platform::HOST))
-}
-
-/// Where the programs are, within the plugin folder.
-fn programs() -> String {
-    format!(".kubesync-{VERSION}")
 }

@@ -2,7 +2,7 @@
 
 mod doctor;
 mod engine;
-pub(crate) mod install_provider;
+mod install_provider;
 mod ledger;
 mod report;
 mod run;

@@ -8,7 +8,7 @@ use clap::ValueEnum;
 use kubesync_infra::cluster::{Backend, kind};
 use kubesync_infra::engine::config_sync::Manifest;
 use kubesync_infra::files;
-use kubesync_infra::tools::Tools;
+use kubesync_infra::tools::{Kubernetes, Tools};
 use kubesync_objects::Connection;
 
 use super::{PROGRESS, usage};
@@ -20,6 +20,9 @@ pub struct TestbedArgs {
     /// The cluster to use
     #[arg(long, value_enum, default_value_t = ClusterArg::Local)]
     cluster: ClusterArg,
+    /// The version of Kubernetes for a local or kind cluster, such as 1.32 or 1.32.3 [default: 1.34]
+    #[arg(long, value_name = "VERSION")]
+    kubernetes: Option<Kubernetes>,
     /// The engine to use [default: builtin, except on an existing cluster]
     #[arg(long, value_enum, required_if_eq("cluster", "existing"))]
     engine: Option<EngineArg>,
@@ -44,7 +47,7 @@ pub struct TestbedArgs {
 
 #[derive(clap::Args, Default, PartialEq, Eq)]
 struct KindArgs {
-    /// kind's node image [default: the variable `KUBESYNC_KIND_IMAGE`, else kind's own]
+    /// kind's node image [default: the variable `KUBESYNC_KIND_IMAGE`, else that of --kubernetes]
     #[arg(long = "kind-image", value_name = "IMAGE")]
     image: Option<String>,
     /// Worker nodes to add to the kind cluster
@@ -81,7 +84,7 @@ enum EngineArg {
 impl TestbedArgs {
     /// Checks the options against each other, and reads the files that they name.
     pub async fn plan(&self) -> anyhow::Result<Plan> {
-        let tools = Tools::from_env()?.with_progress(PROGRESS.clone());
+        let tools = Tools::from_env()?.with_progress(PROGRESS.clone()).with_kubernetes(self.kubernetes);
         let cluster = self.cluster().map_err(usage)?;
         let engine = match (self.engine.unwrap_or(EngineArg::Builtin), &self.config_sync_manifest) {
             (EngineArg::ConfigSync, Some(source)) => {
@@ -112,6 +115,7 @@ impl TestbedArgs {
         let options = [
             ("cluster", Some(plan.cluster_name().to_owned())),
             ("engine", Some(plan.engine_name().to_owned())),
+            ("kubernetes", self.kubernetes.map(|version| version.to_string())),
             ("kubeconfig", path(&self.kubeconfig)),
             ("context", context),
             ("config-sync-manifest", self.config_sync_manifest.as_ref().map(public)),
@@ -135,6 +139,10 @@ impl TestbedArgs {
         ensure!(
             cluster == ClusterArg::Kind || self.kind == KindArgs::default(),
             "the --kind-* options need --cluster kind"
+        );
+        ensure!(
+            cluster != ClusterArg::Existing || self.kubernetes.is_none(),
+            "--kubernetes needs --cluster local or kind: an existing cluster has its version"
         );
         ensure!(
             engine == EngineArg::ConfigSync || self.config_sync_manifest.is_none(),
@@ -198,7 +206,8 @@ mod tests {
     #[test]
     fn every_option_is_said_again_but_a_login() {
         let command = TestbedArgs::augment_args(Command::new("run").no_binary_name(true));
-        let given = "--cluster local --engine builtin --kubeconfig k --config-sync-manifest https://a:b@example.com/m \
+        let given = "--cluster local --engine builtin --kubernetes 1.30 --kubeconfig k \
+                     --config-sync-manifest https://a:b@example.com/m \
                      --config-sync-bin b --git-address 10.0.0.1 --kind-image i --kind-workers 2 --kind-config c --kind-load l";
         // The context is the plan's.
         assert_eq!(command.get_arguments().count(), given.matches("--").count() + 1);

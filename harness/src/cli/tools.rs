@@ -1,6 +1,6 @@
 //! `kubesync tools`.
 
-use kubesync_infra::tools::{Tool, Tools};
+use kubesync_infra::tools::{Kubernetes, Tool, Tools};
 
 use super::{Exit, PROGRESS, say};
 
@@ -11,11 +11,14 @@ pub struct Args {
     /// etcd, kube-apiserver, kube-controller-manager, kubectl, kind, kustomize, terraform or tofu
     #[arg(required = true, value_name = "NAME")]
     tools: Vec<Tool>,
+    /// The version of kube-apiserver and kube-controller-manager, such as 1.32 or 1.32.3 [default: 1.34]
+    #[arg(long, value_name = "VERSION")]
+    kubernetes: Option<Kubernetes>,
 }
 
 impl Args {
     pub async fn run(self) -> anyhow::Result<Exit> {
-        let tools = Tools::from_env()?.with_progress(PROGRESS.clone());
+        let tools = Tools::from_env()?.with_progress(PROGRESS.clone()).with_kubernetes(self.kubernetes);
         for tool in self.tools {
             say(tools.require(tool).await?.display());
         }

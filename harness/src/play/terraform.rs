@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::Context as _;
+use kubesync_infra::plugin_folder::{PROGRAM, SOURCE, launcher};
 use kubesync_infra::{
     command::last_lines,
     files,
@@ -18,7 +19,6 @@ use tokio::process::Command;
 
 use super::{Stop, stage::Stage};
 use crate::{
-    cli::install_provider::{PROGRAM, SOURCE, launcher},
     outcome::{Evidence, Failure},
     scenario::{Terraform, TerraformAction},
 };

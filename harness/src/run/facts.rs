@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use kubesync_infra::command;
-use kubesync_objects::Cluster;
 use tokio::process::Command;
 
 /// Each fact, and the variables of Prow and GitHub Actions that may hold it.
@@ -25,9 +24,4 @@ pub async fn of_this_run() -> BTreeMap<String, String> {
         facts.extend(value.map(|value| (fact.to_owned(), value)));
     }
     facts
-}
-
-pub async fn server_version(cluster: &Cluster) -> Option<String> {
-    let answer = cluster.once().call(http::Method::GET, "/version", None).await.ok()?;
-    Some(serde_json::from_slice::<serde_json::Value>(&answer).ok()?["gitVersion"].as_str()?.to_owned())
 }

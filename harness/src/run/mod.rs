@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use futures::{FutureExt as _, future::join_all};
 use jiff::{SignedDuration, Timestamp};
-use kubesync_infra::cluster::export_logs;
+use kubesync_infra::cluster::{export_logs, server_version};
 use kubesync_infra::ledger::{Entry, Ledger};
 use kubesync_objects::Deadline;
 use tokio::time::Instant;
@@ -126,8 +126,7 @@ impl Runner<'_> {
             None => (None, Verdict::Interrupted),
         };
         if let Some(testbed) = &testbed
-            && let Some(Some(version)) =
-                self.halt.stop.run_until_cancelled(facts::server_version(&testbed.cluster)).await
+            && let Some(Ok(version)) = self.halt.stop.run_until_cancelled(server_version(&testbed.cluster.once())).await
         {
             self.recorder.note("kubernetes", version);
         }

@@ -24,5 +24,5 @@ pub use diagnostic::{Diagnostic, Severity};
 pub use kubesync_plugin_derive::Block;
 pub use resource::{Call, Catalog, DataSource, Provider, Resource, Result};
 pub use schema::{Attribute, NestedBlock, Nesting, Schema};
-pub use serve::{ServeError, serve};
+pub use serve::{ServeError, serve, serve_for_debugging};
 pub use value::{Dynamic, Fields, Number, Step, Type, Value};

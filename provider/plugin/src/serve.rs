@@ -1,9 +1,11 @@
 //! The life of a provider's process: the handshake, the socket, logging, and the ways in which it ends.
 
-use std::{env, io::Write as _, sync::Arc, time::Duration};
+use std::{env, io::Write as _, path::PathBuf, sync::Arc, time::Duration};
 
 use base64::{Engine as _, engine::general_purpose::STANDARD_NO_PAD};
 use futures::{Stream, StreamExt as _, stream};
+use serde_json::json;
+use tempfile::TempDir;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::UnixListener,
@@ -26,7 +28,9 @@ const MAGIC_COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d
 #[derive(Debug, thiserror::Error)]
 pub enum ServeError {
     /// A person started the program.
-    #[error("this is a plugin for Terraform and OpenTofu, which start it themselves")]
+    #[error(
+        "this is a plugin for Terraform and OpenTofu, which start it themselves; --debug starts it for TF_REATTACH_PROVIDERS"
+    )]
     NotAPlugin,
     /// Terraform's certificate is unreadable.
     #[error("cannot read PLUGIN_CLIENT_CERT: {0}")]
@@ -57,18 +61,19 @@ pub async fn serve<P: Provider>(log_target: &str) -> Result<(), ServeError> {
     // Ctrl-C reaches the whole process group. Terraform then asks us to stop, and waits for the state.
     let _interrupts = signal(SignalKind::interrupt())?;
 
-    let parent = env::var_os("PLUGIN_UNIX_SOCKET_DIR").map_or_else(env::temp_dir, Into::into);
-    let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-    let folder = tempfile::Builder::new().prefix("plugin").permissions(private).tempdir_in(parent)?;
-    let socket = folder.path().join("socket");
-    let listener = UnixListener::bind(&socket)?;
-    let connections = stream::poll_fn(move |context| listener.poll_accept(context).map(|it| Some(it.map(|it| it.0))));
+    let Socket { path: socket, listener, _folder } = Socket::open()?;
     let announce = |certificate: &[u8]| {
         let mut stdout = std::io::stdout();
         writeln!(stdout, "1|6|unix|{}|grpc|{}", socket.display(), STANDARD_NO_PAD.encode(certificate))?;
         stdout.flush()
     };
 
+    // Terraform always sets the first. Whoever sets only the cookie means to attach runs with `TF_REATTACH_PROVIDERS`.
+    if env::var_os("PLUGIN_PROTOCOL_VERSIONS").or_else(|| env::var_os("PLUGIN_CLIENT_CERT")).is_none() {
+        announce(&[])?;
+        return run_attached::<P>(listener).await;
+    }
+    let connections = stream::poll_fn(move |context| listener.poll_accept(context).map(|it| Some(it.map(|it| it.0))));
     let Ok(client_certificate) = env::var("PLUGIN_CLIENT_CERT") else {
         announce(&[])?;
         return run::<P, _>(connections).await;
@@ -81,6 +86,53 @@ pub async fn serve<P: Provider>(log_target: &str) -> Result<(), ServeError> {
     });
     // A stranger's handshake must neither end nor hold up the accepting.
     run::<P, _>(handshakes.buffer_unordered(usize::MAX).filter(|accepted| std::future::ready(accepted.is_ok()))).await
+}
+
+/// Serves any number of runs until it is interrupted, after printing the variable that attaches them to it as `source`.
+pub async fn serve_for_debugging<P: Provider>(log_target: &str, source: &str) -> Result<(), ServeError> {
+    start_logging(log_target);
+    let Socket { path, listener, _folder } = Socket::open()?;
+    let address = json!({ "Network": "unix", "String": path.to_string_lossy() });
+    let attachment = json!({
+        source: { "Protocol": "grpc", "ProtocolVersion": 6, "Pid": std::process::id(), "Test": true, "Addr": address }
+    });
+    let quoted = attachment.to_string().replace('\'', r"'\''");
+    writeln!(std::io::stdout(), "export TF_REATTACH_PROVIDERS='{quoted}'")?;
+    run_attached::<P>(listener).await
+}
+
+/// A socket in a folder that other users cannot enter.
+struct Socket {
+    path: PathBuf,
+    listener: UnixListener,
+    _folder: TempDir,
+}
+
+impl Socket {
+    fn open() -> std::io::Result<Self> {
+        let parent = env::var_os("PLUGIN_UNIX_SOCKET_DIR").map_or_else(env::temp_dir, Into::into);
+        let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+        let folder = tempfile::Builder::new().prefix("plugin").permissions(private).tempdir_in(parent)?;
+        let path = folder.path().join("socket");
+        Ok(Self { listener: UnixListener::bind(&path)?, path, _folder: folder })
+    }
+}
+
+/// Terraform connects once for each process that it would have started. So each connection gets a provider of its
+/// own, and one alias never acts with the settings of another.
+async fn run_attached<P: Provider>(listener: UnixListener) -> Result<(), ServeError> {
+    let (mut interrupts, mut terminations) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    loop {
+        let connection = tokio::select! {
+            accepted = listener.accept() => accepted?.0,
+            _ = interrupts.recv() => return Ok(()),
+            _ = terminations.recv() => return Ok(()),
+        };
+        let service = Arc::new(Service::<P>::new());
+        let router = tower::service_fn(move |request| Arc::clone(&service).route(request));
+        // This returns once the connection has a task of its own.
+        Server::builder().serve_with_incoming(router, stream::iter([std::io::Result::Ok(connection)])).await?;
+    }
 }
 
 async fn run<P: Provider, Io>(connections: impl Stream<Item = std::io::Result<Io>>) -> Result<(), ServeError>

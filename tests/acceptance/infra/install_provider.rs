@@ -32,6 +32,25 @@ async fn a_folder_with_a_lock_file_runs_the_reinstalled_build_without_another_in
     run(&["init"]).success();
 }
 
+#[rstest]
+#[tokio::test]
+async fn a_copy_of_a_planned_folder_applies_where_nothing_is_installed(
+    #[values(Tool::Terraform, Tool::Tofu)] cli: Tool,
+) {
+    let cli = Tools::from_env().unwrap().require(cli).await.unwrap();
+    let (planning, applying) = (Sandbox::default(), Sandbox::default());
+    let repository = r#"resource "kubesync_git_repository" "a" { files = { a = "b" } }"#;
+    planning.write("job/main.tf", format!("{MODULE}{repository}"));
+    planning.kubesync(["install-provider"]).assert().success();
+    for args in [&["init"][..], &["plan", "-out=plan"], &["init"]] {
+        planning.command(&cli).arg("-chdir=job").args(args).assert().success();
+    }
+    planning.command("cp").args(["-RL", "job"]).arg(applying.path("job")).assert().success();
+    drop(planning);
+    applying.command(&cli).args(["-chdir=job", "apply", "plan"]).assert().success();
+    assert_eq!(applying.entries().len(), 1);
+}
+
 #[test]
 fn the_programs_of_the_registrys_archive_install_themselves_and_tell_their_version() {
     let (sandbox, version) = (Sandbox::default(), env!("CARGO_PKG_VERSION"));

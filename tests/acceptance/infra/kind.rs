@@ -89,6 +89,34 @@ async fn a_run_on_kind_gets_its_workers_configuration_and_images_and_exports_log
 }
 
 #[test]
+fn kind_gets_the_image_of_the_version_and_its_cluster_is_deleted_in_the_engine_that_has_it() {
+    // Both only take notes. The deletion fails while the file `busy` is there, which leaves the entry for `down`.
+    const KIND: &str = r#"#!/bin/sh
+echo "$1 $KIND_EXPERIMENTAL_PROVIDER ${DOCKER_CONTEXT-none} ${DOCKER_HOST-none}" >>"$HOME/calls"
+case $1 in create) cp kind-config.json "$HOME" && exit 1 ;; delete) [ ! -e "$HOME/busy" ] ;; esac"#;
+    const DOCKER: &str = "#!/bin/sh\nif [ $1 = -v ]; then echo Docker version 28; else echo colima; fi";
+    let sandbox = Sandbox::default();
+    for (name, script) in [("tools/kind", KIND), ("tools/docker", DOCKER)] {
+        files::write_program(&sandbox.path(name), script.as_bytes()).unwrap();
+    }
+    let busy = sandbox.write("home/busy", "");
+    let mut up = kubesync(&sandbox, "up --cluster kind --kubernetes 1.30");
+    let path = format!("{}:{}", sandbox.path("tools").display(), std::env::var("PATH").unwrap());
+    let elsewhere =
+        [("DOCKER_HOST", "unix:///nonexistent"), ("DOCKER_CONTEXT", "b"), ("KIND_EXPERIMENTAL_PROVIDER", "podman")];
+    for (name, _) in elsewhere {
+        up.env_remove(name);
+    }
+    up.env("KUBESYNC_TOOLS", "tools").env("PATH", path).assert().code(3);
+    assert_says(&sandbox.read("home/kind-config.json"), &["kindest/node:v1.30.13@sha256:"]);
+
+    std::fs::remove_file(busy).unwrap();
+    sandbox.write("home/calls", "");
+    kubesync(&sandbox, "down").envs(elsewhere).assert().success();
+    assert_eq!(sandbox.read("home/calls"), "delete docker colima none\nget docker colima none\n");
+}
+
+#[test]
 fn kind_without_docker_exits_3_says_so_and_leaves_no_entry() {
     let sandbox = Sandbox::default();
     files::write_program(&sandbox.path("tools/kind"), b"#!/bin/sh\necho no docker here >&2\nexit 1\n").unwrap();

@@ -1,12 +1,15 @@
 //! Clusters, runs and reports.
 
+mod attach;
 mod config_sync;
 mod existing;
 mod install_provider;
 mod kind;
 mod ledger;
 mod local_cluster;
+mod machines;
 mod pods;
+mod release;
 mod run;
 mod signals;
 mod test_env;

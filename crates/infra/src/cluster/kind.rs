@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::KUBECONFIG;
+use super::container_engine::ContainerEngine;
 use crate::daemon::Daemon;
 use crate::files::{self, cannot};
 use crate::ledger::Entry;
@@ -47,7 +48,7 @@ pub enum Error {
     File(#[from] files::Error),
 }
 
-/// How to make the cluster. The default is kind's own.
+/// How to make the cluster. The default is one node, of the version that the [`Tools`] are for.
 #[derive(Debug, Clone, Default)]
 pub struct Options {
     /// The node image.
@@ -78,12 +79,17 @@ impl std::str::FromStr for Config {
 }
 
 impl Options {
-    fn render(&self) -> Value {
+    /// A node without an image gets that of another, so that the cluster has one version, or else `default_image`.
+    fn render(&self, default_image: &str) -> Value {
         let Config { mut nodes, rest } = self.config.clone();
         if nodes.is_empty() {
             nodes.push(json!({ "role": "control-plane" }));
         }
         nodes.extend((0..self.workers).map(|_| json!({ "role": "worker" })));
+        let image = nodes.iter().find_map(|node| node.get("image")).cloned().unwrap_or_else(|| default_image.into());
+        for node in nodes.iter_mut().filter_map(Value::as_object_mut) {
+            node.entry("image").or_insert_with(|| image.clone());
+        }
         let mut config = json!({ "apiVersion": "kind.x-k8s.io/v1alpha4", "kind": "Cluster", "nodes": nodes });
         for (key, value) in rest {
             config[key] = value;
@@ -98,6 +104,8 @@ struct Record {
     program: PathBuf,
     name: String,
     nodes: usize,
+    #[serde(default)]
+    engine: ContainerEngine,
 }
 
 impl Record {
@@ -113,6 +121,7 @@ impl Record {
         let mut command = tokio::process::Command::new(&self.program);
         // In a group of its own, a second Ctrl-C does not cut a deletion short.
         command.args(verb).args(["--name", &self.name]).process_group(0);
+        self.engine.direct(&mut command);
         command
     }
 
@@ -131,18 +140,19 @@ impl Record {
 pub(super) async fn create(entry: &Entry, options: &Options, tools: &Tools) -> Result<(), Error> {
     // The id keeps the name apart from every cluster that is not this entry's.
     let name = format!("ks-{}-{}", entry.record().name, entry.record().id);
-    let config = options.render();
+    let config = options.render(&tools.kubernetes().unwrap_or_default().node_image());
     let nodes = config["nodes"].as_array().map_or(0, Vec::len);
-    let record = Record { program: tools.require(Tool::Kind).await?, name, nodes };
+    let (program, engine) = (tools.require(Tool::Kind).await?, ContainerEngine::current().await);
+    let record = Record { program, name, nodes, engine };
     // A cluster that was recorded without a container engine could never be confirmed as deleted.
     command::text(&mut record.command(["get", "nodes"])).await.map_err(Error::NoContainerEngine)?;
     files::write(&entry.folder().join(CONFIG), config.to_string())?;
-    files::write(&entry.folder().join(RECORD), json!(record).to_string())?;
+    files::write_private(&entry.folder().join(RECORD), json!(record).to_string())?;
 
     // Failed nodes are retained for their logs, and go with the entry.
     let mut args = vec!["create", "cluster", "--retain", "--wait=5m", "--name", &record.name];
     args.extend(["--config", CONFIG, "--kubeconfig", KUBECONFIG]);
-    let image = options.image.clone().or_else(|| std::env::var(IMAGE_VARIABLE).ok());
+    let image = options.image.clone().or_else(|| std::env::var(IMAGE_VARIABLE).ok().filter(|it| !it.is_empty()));
     args.extend(image.iter().flat_map(|image| ["--image", image]));
     // As a daemon it dies with its owner, and so cannot go on making containers behind a sweep.
     let created = async { entry.start(CREATE, &record.program, args)?.finish().await };
@@ -209,13 +219,20 @@ mod tests {
     fn workers_join_the_nodes_of_the_users_configuration() {
         let config = "nodes: [{role: control-plane, labels: {a: b}}]\nnetworking: {ipFamily: dual}".parse().unwrap();
         assert_eq!(
-            Options { workers: 1, config, ..Options::default() }.render(),
+            Options { workers: 1, config, ..Options::default() }.render("ours"),
             json!({
                 "apiVersion": "kind.x-k8s.io/v1alpha4",
                 "kind": "Cluster",
                 "networking": { "ipFamily": "dual" },
-                "nodes": [{ "role": "control-plane", "labels": { "a": "b" } }, { "role": "worker" }],
+                "nodes": [{ "role": "control-plane", "labels": { "a": "b" }, "image": "ours" }, { "role": "worker", "image": "ours" }],
             })
         );
+    }
+
+    #[test]
+    fn the_image_of_the_users_node_stays_and_is_that_of_the_workers() {
+        let config = "nodes: [{image: theirs}]".parse().unwrap();
+        let rendered = Options { workers: 1, config, ..Options::default() }.render("ours");
+        assert_eq!(rendered["nodes"], json!([{ "image": "theirs" }, { "role": "worker", "image": "theirs" }]));
     }
 }

@@ -20,6 +20,11 @@ const ETCD_PEER_SOCKET: &str = "etcd:2380";
 const CONTROLLERS: &str = "clusterrole-aggregation,garbagecollector,namespace,pv-protection,pvc-protection,\
                            resourcequota,root-ca-cert-publisher,serviceaccount,serviceaccount-token";
 
+/// What it costs that there is no controller manager for this machine.
+pub const WITHOUT_CONTROLLERS: &str = "there is no kube-controller-manager for this machine, so a local cluster \
+    collects no garbage and finishes no deletion of a namespace; use a kind cluster, or on Apple Silicon put \
+    micromamba on PATH";
+
 /// Below the ports that the kernel hands out, so no outgoing connection takes ours while the API server restarts.
 const PORTS: std::ops::Range<u16> = 20_000..30_000;
 
@@ -31,6 +36,8 @@ pub enum Error {
     Port(#[source] io::Error),
     #[error("cannot make its certificates")]
     Certificates(#[from] pki::Error),
+    #[error("{WITHOUT_CONTROLLERS}")]
+    NoControllers,
     #[error("cannot make a client for it")]
     Client(#[from] reqwest::Error),
     #[error(transparent)]
@@ -46,7 +53,9 @@ pub enum Error {
 pub struct ControlPlane {
     entry: Entry,
     api_server: PathBuf,
-    controller_manager: PathBuf,
+    controller_manager: Option<PathBuf>,
+    /// The 34 of 1.34, once the API server has said so.
+    minor_version: Option<u32>,
     address: SocketAddr,
     admin: reqwest::Client,
 }
@@ -55,7 +64,12 @@ impl ControlPlane {
     pub(super) async fn start(entry: &Entry, tools: &Tools) -> Result<Self, Error> {
         let etcd = tools.require(Tool::Etcd).await?;
         let api_server = tools.require(Tool::KubeApiserver).await?;
-        let controller_manager = tools.require(Tool::KubeControllerManager).await?;
+        let controller_manager = if tools.can_get(Tool::KubeControllerManager) {
+            Some(tools.require(Tool::KubeControllerManager).await?)
+        } else {
+            tracing::warn!("{WITHOUT_CONTROLLERS}");
+            None
+        };
 
         let etcd = entry.start(Tool::Etcd.name(), &etcd, etcd_args())?;
         let authority = pki::Authority::new("kubesync")?;
@@ -65,8 +79,14 @@ impl ControlPlane {
         // A client that finds no socket backs off for a whole second.
         etcd.ready(|| async { entry.folder().join(ETCD_SOCKET).exists().then_some(()) }).await?;
 
-        let mut plane =
-            Self { entry: entry.clone(), api_server, controller_manager, address: free_address()?, admin: client };
+        let mut plane = Self {
+            entry: entry.clone(),
+            api_server,
+            controller_manager,
+            minor_version: None,
+            address: free_address()?,
+            admin: client,
+        };
         while let Err(error) = plane.start_api_server().await {
             // Another process may have taken the port between our look and the API server's.
             if TcpListener::bind(plane.address).is_ok() || plane.api_server().is_running() {
@@ -78,8 +98,13 @@ impl ControlPlane {
         let server = kubeconfig::server(&plane.url(), &authority.certificate());
         let config = kubeconfig::render(entry.record().name.as_str(), &server, &kubeconfig::certificate_user(&admin));
         files::write_private(&entry.folder().join(KUBECONFIG), config)?;
-        let controllers = plane.start_controllers(CONTROLLERS)?;
-        controllers.ready(|| plane.serves("/api/v1/namespaces/default/serviceaccounts/default")).await?;
+        if plane.has_controllers() {
+            plane.minor_version = plane.ask_minor_version().await;
+            let controllers = plane.start_controllers(CONTROLLERS)?;
+            controllers.ready(|| plane.serves("/api/v1/namespaces/default/serviceaccounts/default")).await?;
+        } else {
+            plane.api_server().ready(|| plane.serves("/api/v1/namespaces/default")).await?;
+        }
         Ok(plane)
     }
 
@@ -95,7 +120,12 @@ impl ControlPlane {
 
     /// Starts the API server on its port and waits until it is ready. One that is running is killed first.
     pub async fn start_api_server(&self) -> Result<(), Error> {
-        let daemon = self.entry.start(Tool::KubeApiserver.name(), &self.api_server, api_server_args(self.address))?;
+        let mut args = api_server_args(self.address);
+        if !self.has_controllers() {
+            // These wait for a controller: one for a Pod's ServiceAccount, and one to take its finalizers off again.
+            args.push("--disable-admission-plugins=ServiceAccount,StorageObjectInUseProtection".into());
+        }
+        let daemon = self.entry.start(Tool::KubeApiserver.name(), &self.api_server, args)?;
         Ok(daemon.ready(|| self.serves("/readyz")).await?)
     }
 
@@ -104,12 +134,23 @@ impl ControlPlane {
         self.start_controllers(&format!("{CONTROLLERS},deployment,replicaset")).map(drop)
     }
 
+    pub(super) fn has_controllers(&self) -> bool {
+        self.controller_manager.is_some()
+    }
+
     fn start_controllers(&self, controllers: &str) -> Result<Daemon, Error> {
-        Ok(self.entry.start(
-            Tool::KubeControllerManager.name(),
-            &self.controller_manager,
-            controller_args(controllers),
-        )?)
+        let program = self.controller_manager.as_ref().ok_or(Error::NoControllers)?;
+        let mut args = controller_args(controllers);
+        if self.minor_version.is_some_and(|minor| minor >= 30) {
+            // Each of its watches would log an error before it fell back on a list. Earlier versions have no such gate.
+            args.push("--feature-gates=WatchListClient=false".into());
+        }
+        Ok(self.entry.start(Tool::KubeControllerManager.name(), program, args)?)
+    }
+
+    async fn ask_minor_version(&self) -> Option<u32> {
+        let answer = self.admin.get(self.url() + "/version").send().await.ok()?.bytes().await.ok()?;
+        serde_json::from_slice::<serde_json::Value>(&answer).ok()?["minor"].as_str()?.trim_end_matches('+').parse().ok()
     }
 
     async fn serves(&self, path: &str) -> Option<()> {
@@ -192,7 +233,6 @@ fn controller_args(controllers: &str) -> Vec<String> {
         "--service-account-private-key-file=tokens.key".into(),
         "--leader-elect=false".into(),
         "--secure-port=0".into(),
-        "--feature-gates=WatchListClient=false".into(),
         // The default of 20 requests a second would make the deletion of a namespace take many seconds.
         "--kube-api-qps=500".into(),
         "--kube-api-burst=1000".into(),

@@ -1,17 +1,24 @@
 //! Clusters that exist for a test.
 
+mod container_engine;
 pub mod kind;
 pub mod local;
+mod roles;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use kubesync_objects::{Cluster, Connection, Deadline};
 
 use self::local::ControlPlane;
 use crate::files;
 use crate::ledger::Entry;
-use crate::tools::Tools;
+use crate::tools::{Kubernetes, Tools};
 
 /// The administrator's kubeconfig, in the entry's folder.
 pub const KUBECONFIG: &str = "kubeconfig";
+/// How long the requests may take that complete a start.
+const SET_UP_LIMIT: Duration = Duration::from_mins(1);
 
 /// A cluster could not be started or examined.
 #[derive(Debug, thiserror::Error)]
@@ -21,6 +28,12 @@ pub enum Error {
     Local(#[from] local::Error),
     #[error(transparent)]
     Kind(#[from] kind::Error),
+    #[error("Kubernetes {wanted} was asked for, but the cluster has {found}; does a node image say otherwise?")]
+    Version { wanted: Kubernetes, found: String },
+    #[error("cannot connect to the new cluster")]
+    Connect(#[from] kubesync_objects::ConnectError),
+    #[error(transparent)]
+    Request(#[from] kubesync_objects::Error),
     #[error(transparent)]
     File(#[from] files::Error),
 }
@@ -43,12 +56,23 @@ pub struct TestCluster {
 
 impl TestCluster {
     /// Starts a cluster in `entry`, and waits until its API server and its controllers are at work.
+    /// It has the version of Kubernetes that `tools` were asked for.
     pub async fn start(entry: &Entry, backend: &Backend, tools: &Tools) -> Result<Self, Error> {
         let control_plane = match backend {
             Backend::Local => Some(ControlPlane::start(entry, tools).await?),
             Backend::Kind(options) => kind::create(entry, options, tools).await.map(|()| None)?,
         };
-        Ok(Self { entry: entry.clone(), control_plane })
+        let cluster = Self { entry: entry.clone(), control_plane };
+        if cluster.control_plane().is_some_and(|plane| !plane.has_controllers()) {
+            roles::aggregate(&cluster.client().await?).await?;
+        }
+        if let Some(wanted) = tools.kubernetes() {
+            let found = server_version(&cluster.client().await?).await?;
+            if !wanted.is_met_by(&found) {
+                return Err(Error::Version { wanted, found });
+            }
+        }
+        Ok(cluster)
     }
 
     /// The entry that it runs in.
@@ -70,6 +94,17 @@ impl TestCluster {
     pub fn control_plane(&self) -> Option<&ControlPlane> {
         self.control_plane.as_ref()
     }
+
+    async fn client(&self) -> Result<Cluster, Error> {
+        Ok(Connection::from_file(self.kubeconfig_path()).open().await?.within(Deadline::after(SET_UP_LIMIT)))
+    }
+}
+
+/// The version that an API server reports, such as `v1.34.3`.
+pub async fn server_version(cluster: &Cluster) -> Result<String, kubesync_objects::Error> {
+    let answer = cluster.call(http::Method::GET, "/version", None).await?;
+    let answer: serde_json::Value = serde_json::from_slice(&answer).unwrap_or_default();
+    Ok(answer["gitVersion"].as_str().unwrap_or("an unknown version").to_owned())
 }
 
 /// Copies the logs of all that runs or ran in `entry` to `destination`, even if its cluster never came up.

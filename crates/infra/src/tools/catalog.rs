@@ -1,9 +1,12 @@
-//! The programs that kubesync runs, their pinned versions, and where their makers publish them.
+//! The programs that kubesync runs, their pinned versions, and the routes by which each can be had.
 
 use std::fmt;
 use std::str::FromStr;
 
-const KUBERNETES: &str = "1.34.3";
+use super::{Kubernetes, Platform};
+
+/// The envtest archive whose etcd is of the same series as the one from etcd's makers.
+const ENVTEST_WITH_ETCD: &str = "1.30.3";
 
 /// A program that kubesync can find or install.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -19,28 +22,29 @@ pub enum Tool {
     Tofu,
 }
 
-/// A conda-forge package.
-pub(super) struct Package {
-    pub name: &'static str,
-    pub version: &'static str,
+/// One way to get a program.
+#[derive(Debug)]
+pub(super) struct Route {
+    /// The folder of the cache that it is installed in.
+    pub home: String,
+    pub source: Source,
 }
 
-/// An operating system and a processor, by Go's names, which all these makers use.
-#[derive(Debug, Clone, Copy)]
-pub struct Platform {
-    /// `linux` or `darwin`.
-    pub os: &'static str,
-    /// `amd64` or `arm64`.
-    pub arch: &'static str,
+#[derive(Debug)]
+pub(super) enum Source {
+    /// A conda-forge package, as `NAME=VERSION`.
+    Conda(String),
+    Download(Release),
 }
 
-/// A file that a program's makers publish.
+/// A published file.
+#[derive(Debug)]
 pub(super) struct Release {
     /// The folder's URL, without `https://`.
     pub folder: String,
     /// The program itself, or a `.zip` or `.tar.gz` that holds it.
     pub file: String,
-    /// The file beside it that has its SHA-256.
+    /// The file beside it that has its SHA-256 or SHA-512.
     pub checksums: String,
 }
 
@@ -71,33 +75,41 @@ impl Tool {
         }
     }
 
-    /// The version that is fetched from its makers.
-    pub(super) fn version(self) -> &'static str {
-        match self {
+    /// Whether it is a part of the control plane, which has the version that a cluster is asked for.
+    pub(super) fn is_of_kubernetes(self) -> bool {
+        matches!(self, Self::KubeApiserver | Self::KubeControllerManager)
+    }
+
+    /// The ways to get it, in the order in which they are tried.
+    pub(super) fn routes(self, platform: Platform, kubernetes: Kubernetes) -> Vec<Route> {
+        let kubernetes = if self.is_of_kubernetes() { kubernetes } else { Kubernetes::default() };
+        let version = match self {
             Self::Etcd => "3.5.16",
-            Self::KubeApiserver | Self::KubeControllerManager | Self::Kubectl => KUBERNETES,
-            Self::Kind => "0.27.0",
+            Self::KubeApiserver | Self::KubeControllerManager | Self::Kubectl => &kubernetes.release(),
+            Self::Kind => "0.32.0",
             Self::Kustomize => "5.8.1",
             Self::Terraform => "1.15.5",
             Self::Tofu => "1.11.5",
-        }
+        };
+        let package = self.package(platform, version).filter(|_| kubernetes.is_packaged());
+        [package, self.release(platform, version), self.envtest(platform, kubernetes)].into_iter().flatten().collect()
     }
 
-    pub(super) fn package(self) -> Option<Package> {
-        let version = self.version();
+    fn package(self, Platform { os, arch }: Platform, version: &str) -> Option<Route> {
+        let has_kubernetes = matches!((os, arch), ("linux", "amd64") | ("darwin", "arm64"));
         let (name, version) = match self {
-            Self::Etcd => ("etcd", "3.4.16"),
-            Self::KubeApiserver | Self::KubeControllerManager => ("kubernetes-server", version),
-            Self::Kubectl => ("kubernetes-client", version),
-            Self::Kind => return None,
+            Self::Etcd if arch == "amd64" => ("etcd", "3.4.16"),
+            Self::KubeApiserver | Self::KubeControllerManager if has_kubernetes => ("kubernetes-server", version),
+            Self::Kubectl if has_kubernetes => ("kubernetes-client", version),
             Self::Kustomize | Self::Terraform => (self.name(), version),
             Self::Tofu => ("opentofu", version),
+            Self::Etcd | Self::KubeApiserver | Self::KubeControllerManager | Self::Kubectl | Self::Kind => return None,
         };
-        Some(Package { name, version })
+        Some(Route { home: format!("{name}-{version}"), source: Source::Conda(format!("{name}={version}")) })
     }
 
-    pub(super) fn release(self, Platform { os, arch }: Platform) -> Option<Release> {
-        let (name, version) = (self.name(), self.version());
+    fn release(self, Platform { os, arch }: Platform, version: &str) -> Option<Route> {
+        let name = self.name();
         let on_github =
             |repository, tag_prefix| format!("github.com/{repository}/releases/download/{tag_prefix}v{version}");
         let hashicorp_style =
@@ -123,25 +135,29 @@ impl Tool {
             Self::Terraform => hashicorp_style(format!("releases.hashicorp.com/terraform/{version}")),
             Self::Tofu => hashicorp_style(on_github("opentofu/opentofu", "")),
         };
-        Some(Release { folder, file, checksums })
+        Some(Route { home: format!("{name}-{version}"), source: Source::Download(Release { folder, file, checksums }) })
+    }
+
+    /// controller-tools builds the API server for macOS, which Kubernetes itself does not.
+    fn envtest(self, Platform { os, arch }: Platform, kubernetes: Kubernetes) -> Option<Route> {
+        let version = match self {
+            Self::Etcd => ENVTEST_WITH_ETCD.to_owned(),
+            Self::KubeApiserver | Self::Kubectl => kubernetes.envtest(),
+            Self::KubeControllerManager | Self::Kind | Self::Kustomize | Self::Terraform | Self::Tofu => return None,
+        };
+        let folder = format!("github.com/kubernetes-sigs/controller-tools/releases/download/envtest-v{version}");
+        let file = format!("envtest-v{version}-{os}-{arch}.tar.gz");
+        let release = Release { folder, checksums: format!("{file}.sha512"), file };
+        Some(Route { home: format!("{self}-envtest-{version}"), source: Source::Download(release) })
     }
 }
 
-impl Platform {
-    /// The one that this program was built for.
-    pub const HOST: Self = Self {
-        os: if cfg!(target_os = "macos") { "darwin" } else { std::env::consts::OS },
-        arch: match std::env::consts::ARCH.as_bytes() {
-            b"x86_64" => "amd64",
-            b"aarch64" => "arm64",
-            _ => std::env::consts::ARCH,
-        },
-    };
-}
-
-impl fmt::Display for Platform {
+impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}_{}", self.os, self.arch)
+        match self {
+            Self::Conda(package) => write!(f, "conda-forge's {package}"),
+            Self::Download(Release { folder, file, .. }) => write!(f, "{folder}/{file}"),
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use kubesync_infra::Name;
 use kubesync_infra::cluster::{self, Backend, kind};
-use kubesync_infra::tools::Tools;
+use kubesync_infra::tools::{Kubernetes, Tools};
 use kubesync_plugin::{Attr, Block, Diagnostic, Parsed, Resource, Result};
 
 use super::{Kept, failed, ledger};
@@ -25,7 +25,10 @@ pub struct TestCluster {
     /// `local` is a control plane of child processes, which needs no Docker and runs no pods. `kind` is a kind cluster.
     #[tf(default = "local", replace)]
     backend: Attr<Parsed<BackendName>>,
-    /// kind's node image. The default is the variable `KUBESYNC_KIND_IMAGE`, else kind's own.
+    /// The version of Kubernetes, such as `"1.32"` or `"1.32.3"`. The default is 1.34.
+    #[tf(replace)]
+    kubernetes: Attr<Parsed<Kubernetes>>,
+    /// kind's node image. The default is the variable `KUBESYNC_KIND_IMAGE`, else that of `kubernetes`.
     #[tf(replace)]
     node_image: Attr<String>,
     /// How many worker nodes to add to the kind cluster.
@@ -117,6 +120,7 @@ impl Resource for TestCluster {
     async fn create(&mut self, call: &mut Call) -> Result<()> {
         let name = self.name.get().ok_or_else(|| Diagnostic::bug("the cluster has no name"))?;
         let (backend, tools) = (self.backend()?, Tools::from_env().map_err(failed(CANNOT_START))?);
+        let tools = tools.with_kubernetes(self.kubernetes.get().map(|version| **version));
         let entry = ledger()?.claim(name, "terraform: kubesync_cluster").map_err(failed(CANNOT_START))?;
         let deadline = deadline(&self.timeouts, Phase::Create, call);
         let started = deadline.run(cluster::TestCluster::start(&entry, &backend, &tools)).await;
