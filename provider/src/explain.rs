@@ -64,6 +64,7 @@ impl Explain for owned::Error {
             Self::Foreign(ref object, ref holder) if holder.is_kubesync() => {
                 Diagnostic::error("The object is declared twice", format!("another resource manages {object}: it belongs to {holder}."))
                     .and("That may be in another state. Remove one of the two; to destroy this one leaves the other's work alone.")
+                    .and("If you are moving it there, the first step is done: remove it here.")
                     .and(HAND_OVER)
             }
             Self::Foreign(..) => Diagnostic::error("The object already exists", self).and(TAKE_OR_PATCH),

@@ -22,12 +22,26 @@ use crate::{
 pub enum Declaration {
     /// The resource is in the state.
     Kept,
+    /// The same, and it has `adopt`, so it takes the object back from anyone.
+    Guarded,
     /// The resource is new.
     Created,
     /// The resource is new, and would take the object for one that a killed apply left.
     TakenUp,
     /// The resource takes it from another, by `adopt` or by an import.
     Adopted,
+    /// The resource has lost it, and takes it back by `adopt`.
+    Retaken,
+}
+
+impl Declaration {
+    pub fn holding(adopt: bool) -> Self {
+        if adopt { Self::Guarded } else { Self::Kept }
+    }
+
+    fn takes_over(self) -> bool {
+        matches!(self, Self::Adopted | Self::Retaken)
+    }
 }
 
 /// How a resource comes to delete an object.
@@ -98,7 +112,7 @@ impl Intents {
         let clusters = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let Some(plan) = clusters.get(&common.cluster.get().cloned()) else { return false };
         let is_another = |it: &Declared| plan.declarations(inventory).all(|own| own.resource != it.resource);
-        plan.declarations(object).any(|it| it.how == Declaration::Adopted && is_another(it))
+        plan.declarations(object).any(|it| it.how.takes_over() && is_another(it))
     }
 }
 
@@ -138,6 +152,7 @@ struct Plan {
 enum Conflict {
     Moved(ObjectId),
     Twice(ObjectId),
+    Contested(ObjectId),
     Inside { container: ObjectId, content: ObjectId },
     MayHaveMoved(ObjectId),
 }
@@ -160,6 +175,9 @@ impl Plan {
             let namesakes = self.declared[&name(&declared.id)].iter().filter(|other| other.resource != resource);
             if namesakes.into_iter().any(|other| takes_up(declared, other) || takes_up(other, declared)) {
                 return Err(Conflict::Twice(declared.id.clone()).into());
+            }
+            if self.is_contested(&declared.id) {
+                return Err(Conflict::Contested(declared.id.clone()).into());
             }
             let deletions = self.deleted.get(&name(&declared.id)).into_iter().flatten().chain(&self.containers);
             deletions.into_iter().try_for_each(|deletion| self.allows(deletion, declared))?;
@@ -192,6 +210,16 @@ impl Plan {
         Ok(doubtful)
     }
 
+    /// Whether two resources would take the object from each other at every apply.
+    fn is_contested(&self, object: &ObjectId) -> bool {
+        let namesakes = self.declared.get(&name(object)).into_iter().flatten();
+        namesakes.filter(|it| it.how == Declaration::Retaken).any(|taker| {
+            let all = || self.declarations(&taker.id);
+            let is_taking = |resource| all().any(|it| it.resource == resource && it.how.takes_over());
+            all().any(|holder| holder.how == Declaration::Guarded && !is_taking(holder.resource))
+        })
+    }
+
     /// Whether one resource's deletion leaves another resource's object as the plan shows it.
     fn allows(&self, deletion: &Deletion, declared: &Declared) -> Result<(), Box<Conflict>> {
         let is_deleted =
@@ -200,7 +228,7 @@ impl Plan {
             return match (deletion.fate, declared.how) {
                 // This is a resource that was renamed, or replaced. Its create and its destroy look out for each other.
                 (Fate::Destroyed, Declaration::Created | Declaration::TakenUp) | (Fate::Remade, _) => Ok(()),
-                (Fate::Unknown, how) if how != Declaration::Adopted => Ok(()),
+                (Fate::Unknown, how) if !how.takes_over() => Ok(()),
                 _ => Err(Conflict::Moved(deletion.id.clone()).into()),
             };
         }
@@ -218,7 +246,7 @@ impl Plan {
 /// Whether the first would take for a leftover what the second goes on declaring.
 fn takes_up(first: &Declared, second: &Declared) -> bool {
     first.how == Declaration::TakenUp
-        && matches!(second.how, Declaration::Kept | Declaration::TakenUp)
+        && matches!(second.how, Declaration::Kept | Declaration::Guarded | Declaration::TakenUp)
         && second.is_in(first.id.namespace.as_deref())
 }
 
@@ -236,7 +264,13 @@ impl Conflict {
                 "The move would delete the object",
                 format!("one resource would delete {object}, and another declares it. Nothing has been deleted."),
             )
-            .and(HAND_OVER),
+            .and(HAND_OVER)
+            .and("To take back a move after its first step, take both steps the other way, with `adopt` only on the old place."),
+            Self::Contested(object) => Diagnostic::error(
+                "The object is declared twice",
+                format!("two resources declare {object} and set `adopt`, so each apply would take it from one to the other."),
+            )
+            .and("Remove it from one of them. If you are moving it, the first step is done: remove it from the old place."),
             Self::Twice(object) => Diagnostic::error(
                 "The object is declared twice",
                 format!("another resource manages {object}, and this configuration goes on declaring it there."),
@@ -293,6 +327,9 @@ mod tests {
     #[case::renamed(|| [deleting("Secret/a/s", Fate::Destroyed), declaring("Secret/a/s", TakenUp)], true)]
     #[case::adopted_too_early(|| [deleting("Secret/a/s", Fate::Destroyed), declaring("Secret/a/s", Adopted)], false)]
     #[case::first_step(|| [declaring("Secret/a/s", Kept), declaring("Secret/a/s", Adopted)], true)]
+    #[case::first_step_from_an_adopter(|| [declaring("Secret/a/s", Guarded), declaring("Secret/a/s", Adopted)], true)]
+    #[case::taken_back(|| [declaring("Secret/a/s", Kept), declaring("Secret/a/s", Retaken)], true)]
+    #[case::both_adopt(|| [declaring("Secret/a/s", Guarded), declaring("Secret/a/s", Retaken)], false)]
     #[case::twice(|| [declaring("Secret/a/s", Kept), declaring("Secret/a/s", TakenUp)], false)]
     #[case::inside(|| [deleting("Namespace/a", Fate::Remade), declaring("Secret/a/s", Kept)], false)]
     #[case::with_container(|| [deleting("Namespace/a", Fate::Destroyed), declaring("Secret/a/s Namespace/a", Created)], true)]

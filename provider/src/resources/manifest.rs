@@ -17,7 +17,7 @@ use crate::{
     common::{Common, Private, by_field, refuse},
     explain::Explain,
     input,
-    intents::{Declaration, Intent},
+    intents::Intent,
     timeouts::Phase,
     wait_for::{Expectations, WaitFor},
 };
@@ -209,7 +209,7 @@ impl Resource for Manifest {
         if self.common.plan(call) || rekeyed {
             return self.plan_apply(prior, call).await;
         }
-        Intent::declaring(self.identity(), Declaration::Kept).register(&self.common, call)
+        Intent::declaring(self.identity(), self.ownership.holding()).register(&self.common, call)
     }
 
     async fn plan_destroy(&self, call: &mut Call) -> Result<()> {

@@ -36,6 +36,11 @@ impl Ownership {
         Terms { adopt: self.adopt.is_true(), keep_on_destroy: self.keep_on_destroy.is_true(), allow_replace: false }
     }
 
+    /// How a resource declares the objects that it holds.
+    pub fn holding(&self) -> Declaration {
+        Declaration::holding(self.adopt.is_true())
+    }
+
     /// How a resource that is about to be applied declares its objects, when the cluster cannot be asked.
     pub fn declaration(&self, prior: Option<&Common>) -> Declaration {
         match prior {
@@ -154,7 +159,11 @@ impl Owner<'_> {
             Ok(_) => {}
             Err(error) => checks.report(&id, error, call)?,
         }
-        let how = if is_adopted { Declaration::Adopted } else { Declaration::Kept };
+        let how = match (is_adopted, nonce) {
+            (true, Some(_)) => Declaration::Retaken,
+            (true, None) => Declaration::Adopted,
+            (false, _) => Declaration::holding(self.terms.adopt),
+        };
         Intent::declaring([id], how).register(self.common, call).map(|()| None)
     }
 

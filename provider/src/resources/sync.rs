@@ -21,7 +21,7 @@ use crate::{
     common::{Common, Private, by_field},
     explain::Explain,
     input,
-    intents::{Declaration, Intent},
+    intents::Intent,
     mirror::{Mirror, Original},
     timeouts::Phase,
 };
@@ -285,7 +285,7 @@ impl<S: Scope> Resource for Sync<S> {
 
     async fn plan(&mut self, prior: Option<&Self>, call: &mut Call) -> Result<()> {
         if !self.common.plan(call) {
-            return Intent::declaring([self.target().id()], Declaration::Kept).register(&self.common, call);
+            return Intent::declaring([self.target().id()], self.ownership.holding()).register(&self.common, call);
         }
         self.synced_commit = Attr::Unknown;
         self.plan_apply(prior, call).await

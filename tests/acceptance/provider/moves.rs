@@ -40,6 +40,27 @@ fn a_move_in_one_step_is_refused_and_its_two_steps_keep_the_uid(
 }
 
 #[rstest]
+#[case("a", "b")]
+#[case("manifest", "other_manifest")]
+fn two_adopters_of_one_object_are_refused_and_a_move_can_be_taken_back(#[case] old: &str, #[case] new: &str) {
+    let ((space, terraform), object) = (setup(), secret("s"));
+    let both = |first, second| place(old, Some(&object), first) + &place(new, Some(&object), second);
+    terraform.config(&place(old, Some(&object), "")).apply();
+    let before = uid(&space, "v1/Secret/s");
+    terraform.config(&both("", "adopt = true")).apply();
+    assert_says(
+        &terraform.config(&both("adopt = true", "adopt = true")).plan_fails(),
+        &["declared twice", "each apply"],
+    );
+
+    let only_old = place(old, Some(&object), "") + &place(new, None, "");
+    assert_says(&terraform.config(&only_old).plan_fails(), &["take back a move"]);
+    terraform.config(&both("adopt = true", "")).apply();
+    terraform.config(&only_old).converge();
+    assert_eq!(uid(&space, "v1/Secret/s"), before);
+}
+
+#[rstest]
 fn the_old_bundle_may_change_in_the_first_step_of_a_move(
     #[values("b", "manifest")] new: &str,
     #[values(true, false)] old_goes_first: bool,

@@ -171,10 +171,14 @@ impl Survey<'_> {
             inventory.labelled(bundle.cluster, &members.objects, Detail::Metadata).await?,
             Mark::Bundle(inventory.id()),
         );
-        let is_there = |object: &Object| {
-            found.get(&object.id()).is_some_and(|live| !live.is_terminating() && Mark::of(live).as_ref() == Some(&mark))
-                || (bundle.is_handed_over)(&object.id())
+        let learnt = || learnt.lock().unwrap_or_else(PoisonError::into_inner);
+        // Someone may have made it anew meanwhile, with its labels and other values.
+        let is_applied = |live: &Object| {
+            let is_same = learnt().get(&key(&live.id())).is_some_and(|it| it.uid.as_deref() == Some(live.uid()));
+            is_same && !live.is_terminating() && Mark::of(live).as_ref() == Some(&mark)
         };
+        let is_there =
+            |object: &Object| found.get(&object.id()).is_some_and(is_applied) || (bundle.is_handed_over)(&object.id());
         let (written, vanished): (Vec<_>, Vec<_>) =
             members.objects.iter().partition(|it| is_there(it) || owned::expires(it));
         if !vanished.is_empty() {
@@ -182,7 +186,6 @@ impl Survey<'_> {
             return Err(Error::members(failures.collect(), written.into_iter().map(Object::id).collect()));
         }
 
-        let learnt = || learnt.lock().unwrap_or_else(PoisonError::into_inner);
         inventory.inherited = learnt().values().filter(|it| it.inherited).filter_map(|it| it.uid.clone()).collect();
         inventory.stored = widened.stored;
         let mut backoff = Backoff::default();

@@ -137,10 +137,13 @@ impl Survey<'_> {
     }
 
     fn refuse_what_may_be_a_typo(&self, prune: &Prune) -> Result<(), Error> {
-        let Some(before) = self.before else { return Ok(()) };
-        let added: Vec<_> =
-            self.members.objects.iter().filter(|it| is_precious(it) && before.get(&it.id()).is_none()).collect();
-        for dropped in prune.deleted().filter(|it| !it.is_terminating() && before.get(&it.id()).is_some()) {
+        // A create has no former declaration, and goes by what the inventory that it takes over has.
+        let was_member = |id: &ObjectId| match self.before {
+            Some(before) => before.get(id).is_some(),
+            None => self.live.get(id).is_some_and(|live| self.claim(id).holds(live)),
+        };
+        let added: Vec<_> = self.members.objects.iter().filter(|it| is_precious(it) && !was_member(&it.id())).collect();
+        for dropped in prune.deleted().filter(|it| !it.is_terminating()) {
             if let Some(added) = added.iter().find(|added| added.is(dropped.group(), dropped.kind())) {
                 return Err(Error::Renamed { dropped: dropped.id().into(), added: added.id().into() });
             }

@@ -5,9 +5,8 @@ use std::collections::HashSet;
 use super::{Bundle, Error, Memory, Prune, inventory::Inventory, survey::Survey};
 use crate::{
     Nonce, Object, ObjectId, concurrently,
-    contents::Container,
     deletion::Reason,
-    owned::{self, Change, Declared, Standing},
+    owned::{self, Change, Declared, History, Standing},
 };
 
 /// How many new members get a dry run. More would make a large first plan as slow as its apply.
@@ -22,11 +21,13 @@ pub struct Review {
     pub taken_up: Vec<ObjectId>,
     /// The members that it would take from others, as the user has asked.
     pub adopted: Vec<ObjectId>,
+    /// The members that it has lost, and would take back.
+    pub retaken: Vec<ObjectId>,
     /// The members that it would leave in place at destroy, because they may be another state's.
     pub inherited: Vec<ObjectId>,
     /// The members that would be deleted and made anew, and why.
     pub replaced: Vec<(Object, String)>,
-    /// The Namespaces and CRDs that the bundle which this one replaces would delete, and this one make anew.
+    /// The objects that the bundle which this one replaces would delete, and this one make anew.
     pub outgoing: Vec<Object>,
     /// The members whose check failed. That is not always the member's fault.
     pub failed: Vec<(ObjectId, owned::Error)>,
@@ -74,7 +75,7 @@ impl Bundle<'_> {
         let leaving: HashSet<_> = leaving.map(|(id, _)| id.clone()).collect();
         let outgoing = survey.live.extract_if(.., |id, _| leaving.contains(id)).map(|(_, live)| live);
         let is_deleted = |live: &Object| !self.terms.keep_on_destroy && Reason::of(live).is_none();
-        let outgoing = outgoing.filter(|live| Container::of(live).is_some() && is_deleted(live)).collect();
+        let outgoing = outgoing.filter(is_deleted).collect();
 
         let (prune, takes_over) = (survey.prune().await?, survey.is_takeover());
         let mut review = Review { takes_over, inherited: survey.inherit(), outgoing, prune, ..Review::default() };
@@ -125,6 +126,9 @@ impl Review {
         for (outlook, (stage, member)) in concurrently(checks.collect()).await.into_iter().zip(&checked) {
             let (id, live) = (member.object.id(), survey.live.get(&member.object.id()));
             match outlook.standing {
+                Some(Standing::Adopted) if survey.claim(&id).history == History::Applied => {
+                    self.retaken.push(id.clone());
+                }
                 Some(Standing::Adopted) => self.adopted.push(id.clone()),
                 Some(Standing::Leftover) => self.taken_up.push(id.clone()),
                 _ => {}

@@ -184,6 +184,8 @@ pub(crate) fn only_over(mut object: Object, live: Option<&Object>) -> Object {
 
 /// Makes fields ours alone, so that the next apply without them deletes them. Returns the object as it is then.
 async fn clear<'a>(cluster: &Cluster, obstacles: &Obstacles<'a>, paths: Vec<Path>) -> Result<Cow<'a, Object>, Error> {
+    let label = Path::fields(&["metadata", "labels", kubesync_api::keys::APPLYSET_PART_OF]);
+    let takes_label = paths.contains(&label);
     let (live, taken) = (obstacles.live, FieldSet::from_iter(paths));
     let (mut owners, has_taken) = (Owners::of(live), !taken.is_empty());
     if has_taken {
@@ -198,6 +200,10 @@ async fn clear<'a>(cluster: &Cluster, obstacles: &Obstacles<'a>, paths: Vec<Path
     }
     let mut next = live.clone();
     owners.write_to(&mut next);
+    // With a copied label that we own, the object would look like a member of that bundle, which might prune it.
+    if takes_label {
+        label.remove(next.json_mut());
+    }
     for path in emptied {
         path.set(next.json_mut(), path.get(obstacles.declared.object.json()).cloned().unwrap_or_default());
     }

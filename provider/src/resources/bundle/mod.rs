@@ -17,7 +17,6 @@ use crate::{
     common::{Common, Private},
     explain::{Explain, list},
     input,
-    intents::Declaration,
     timeouts::Phase,
 };
 
@@ -162,7 +161,7 @@ impl Resource for Bundle {
         if self.common.plan(call) || rekeyed {
             return self.plan_apply(prior, call).await;
         }
-        self.intent(Declaration::Kept).register(&self.common, call)
+        self.intent(self.ownership.holding()).register(&self.common, call)
     }
 
     async fn plan_destroy(&self, call: &mut Call) -> Result<()> {

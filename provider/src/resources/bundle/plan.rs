@@ -162,14 +162,15 @@ impl Bundle {
     }
 
     fn register(&self, review: &Review, prior: Option<&Self>, call: &mut Call) -> Result<()> {
-        let mut intent = self.intent(if prior.is_some() { Declaration::Kept } else { Declaration::Created });
+        let mut intent = self.intent(if prior.is_some() { self.ownership.holding() } else { Declaration::Created });
         let is_replacement = prior.is_none() && Private::<Memory>::of_replaced(call)?.is_some();
         if is_replacement {
-            intent.deletes = self.deletable(&HashSet::new(), Fate::Remade)?;
+            intent.deletes = review.outgoing.iter().map(|it| Deletion::of(it, Fate::Remade)).collect();
         } else if review.takes_over && !self.ownership.terms().adopt {
             intent.declares.extend(self.inventory().map(|id| (id, Declaration::TakenUp)));
         }
         intent.declares.extend(review.adopted.iter().map(|id| (id.clone(), Declaration::Adopted)));
+        intent.declares.extend(review.retaken.iter().map(|id| (id.clone(), Declaration::Retaken)));
         intent.deletes.extend(review.prune.deleted().map(|live| Deletion::of(live, self.pruned())));
         intent.deletes.extend(review.replaced.iter().map(|(live, _)| Deletion::of(live, Fate::Remade)));
         intent.register(&self.common, call)
