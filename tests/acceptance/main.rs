@@ -6,5 +6,6 @@ mod connections;
 mod docs;
 mod harness;
 mod infra;
+mod model;
 mod provider;
 mod releases;

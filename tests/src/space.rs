@@ -85,7 +85,12 @@ impl Default for Space {
 impl Space {
     /// A new namespace in that cluster.
     pub fn in_world(world: Arc<World>) -> Self {
-        let space = Self { world, namespace: format!("t{:08x}", fastrand::u32(..)) };
+        Self::named(world, format!("t{:08x}", fastrand::u32(..)))
+    }
+
+    /// A new namespace of that name.
+    pub fn named(world: Arc<World>, namespace: String) -> Self {
+        let space = Self { world, namespace };
         space.apply("test", "{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}");
         space
     }
