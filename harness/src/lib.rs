@@ -1,18 +1,12 @@
-//! Runs sync scenarios against real Kubernetes clusters.
+//! The `kubesync` program: its command line, its runs and their reports.
 //!
-//! [`cli`] has one module per command. [`play`] plays a [`scenario`] on a [`testbed`], and gives an [`outcome`].
+//! [`cli`] has one module per command. [`run`] has `kubesync_runner` play scenarios, and [`report`] tells what came of it.
 
 pub mod cli;
 pub mod exit;
 mod host;
-pub mod outcome;
-pub mod play;
-pub mod proxy;
 pub mod report;
 pub mod run;
-pub mod scenario;
 mod signals;
 mod table;
 mod terminal;
-pub mod testbed;
-pub mod timeline;

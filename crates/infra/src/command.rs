@@ -7,7 +7,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process_group};
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
 /// How many of a program's last lines an error quotes.
@@ -23,22 +23,56 @@ pub enum Error {
     Failed { program: String, status: ExitStatus, stderr: String },
 }
 
-/// Runs `command` with `input` on its stdin, and gives its stdout. Dropping the future kills the program.
+/// Runs `command` with `input` on its stdin, and gives its stdout if it succeeds.
 pub async fn run(command: &mut Command, input: &[u8]) -> Result<Vec<u8>, Error> {
-    let output = async {
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    let output = output(command, input).await?;
+    stdout_of(command.as_std(), Ok(output))
+}
+
+/// Runs `command` in a process group of its own, which is killed when the program ends or the future is dropped.
+pub async fn output(command: &mut Command, input: &[u8]) -> Result<Output, Error> {
+    let running = async {
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
         let mut child = command.spawn()?;
-        let stdin = child.stdin.take();
+        let group = Group(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
+        let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let feed = async {
             if let Some(mut stdin) = stdin {
                 // A program that stops reading explains itself through its exit status.
                 stdin.write_all(input).await.ok();
             }
+            Ok(())
         };
-        tokio::join!(feed, child.wait_with_output()).1
+        // What it has left in the background would keep the pipes open.
+        let end = async move { child.wait().await.inspect(|_| drop(group)) };
+        let ((), status, stdout, stderr) = tokio::try_join!(feed, end, read_all(stdout), read_all(stderr))?;
+        Ok(Output { status, stdout, stderr })
     };
-    let output = output.await;
-    stdout_of(command.as_std(), output)
+    let output = running.await;
+    output.map_err(|source| Error::Start {
+        program: command.as_std().get_program().to_string_lossy().into_owned(),
+        source,
+    })
+}
+
+/// Kills a process group when it is dropped.
+struct Group(Option<Pid>);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        if let Some(group) = self.0 {
+            // The group may have ended by itself.
+            kill_process_group(group, Signal::KILL).ok();
+        }
+    }
+}
+
+async fn read_all(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if let Some(mut pipe) = pipe {
+        pipe.read_to_end(&mut bytes).await?;
+    }
+    Ok(bytes)
 }
 
 /// Like [`run`] with no input, for a program that prints text. The text is trimmed.

@@ -11,6 +11,8 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::either::Either;
 use tokio_util::task::AbortOnDropHandle;
 
+const ACCEPT_PAUSE: std::time::Duration = std::time::Duration::from_millis(50);
+
 /// Answers requests, over TLS if `tls` is given, until the handle is dropped.
 pub fn serve<F>(
     listener: TcpListener,
@@ -38,7 +40,12 @@ where
 {
     AbortOnDropHandle::new(tokio::spawn(async move {
         let mut connections = JoinSet::new();
-        while let Ok((stream, _)) = listener.accept().await {
+        loop {
+            // A lack of file descriptors, or a connection that is reset in the queue, passes.
+            let Ok((stream, _)) = listener.accept().await else {
+                tokio::time::sleep(ACCEPT_PAUSE).await;
+                continue;
+            };
             while connections.try_join_next().is_some() {}
             let (tls, answer) = (tls.clone(), answer.clone());
             connections.spawn(async move {

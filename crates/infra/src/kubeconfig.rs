@@ -18,7 +18,8 @@ pub fn render(name: &str, cluster: &Value, user: &Value) -> String {
     format!("{config:#}\n")
 }
 
-pub(crate) fn server(url: &str, authority: &str) -> Value {
+/// A kubeconfig's `cluster`: a URL, and the certificate to trust there as PEM.
+pub fn server(url: &str, authority: &str) -> Value {
     json!({ "server": url, "certificate-authority-data": BASE64_STANDARD.encode(authority) })
 }
 

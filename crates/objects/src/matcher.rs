@@ -53,11 +53,22 @@ pub fn mismatches_at(path: &Path, wanted: &Value, found: Option<&Value>) -> Vec<
             let mut taken_by = vec![None; candidates.len()];
             let unmatched = (0..items.len())
                 .filter(|item| !assign(*item, &fits, &mut taken_by, &mut vec![false; candidates.len()]));
-            unmatched.map(|item| mismatch(vec![items[item].clone()].into())).collect()
+            let describe = |item: &Value| {
+                within_namesake(path, item, candidates).unwrap_or_else(|| vec![mismatch(vec![item.clone()].into())])
+            };
+            unmatched.flat_map(|item| describe(&items[item])).collect()
         }
         (_, Some(found)) if same(path, wanted, found) => Vec::new(),
         _ => vec![mismatch(wanted.clone())],
     }
+}
+
+/// How the list item that has the wanted one's name or type differs from it, if there is one.
+fn within_namesake(list: &Path, wanted: &Value, candidates: &[Value]) -> Option<Vec<Mismatch>> {
+    let key = ["name", "type"].into_iter().find(|key| wanted[key].is_string())?;
+    let namesake = candidates.iter().find(|candidate| candidate[key] == wanted[key])?;
+    let found = mismatches_at(&list.join(Step::to_item(wanted, &[key.to_owned()])), wanted, Some(namesake));
+    (!found.is_empty()).then_some(found)
 }
 
 /// Finds a candidate for the item, moving earlier items to other candidates if need be.

@@ -22,8 +22,11 @@ use crate::host::{Node, network};
 #[derive(clap::Args)]
 pub struct Args {
     /// A cluster whose Config Sync CRDs kubesync installed
-    #[arg(long, value_name = "FILE")]
-    kubeconfig: PathBuf,
+    #[arg(long, value_name = "FILE", required_unless_present = "in_cluster")]
+    kubeconfig: Option<PathBuf>,
+    /// Use the cluster that this pod runs in instead
+    #[arg(long, conflicts_with = "kubeconfig")]
+    in_cluster: bool,
     /// Where to check repositories out
     #[arg(long, value_name = "DIR")]
     work_dir: PathBuf,
@@ -40,9 +43,10 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self) -> anyhow::Result<Exit> {
-        let Self { kubeconfig, work_dir, metrics_address, config_sync_bin, admin_kubeconfig } = self;
+        let Self { kubeconfig, in_cluster, work_dir, metrics_address, config_sync_bin, admin_kubeconfig } = self;
         files::create_private_dir(&work_dir)?;
-        let connection = Connection::from_file(kubeconfig);
+        let connection =
+            kubeconfig.map_or_else(|| Connection { in_cluster, ..Connection::default() }, Connection::from_file);
         if let Some((programs, admin)) = config_sync_bin.zip(admin_kubeconfig) {
             let node = Node::connect(&Connection::from_file(admin), &connection, programs, work_dir).await?;
             let collector = node.collector();

@@ -2,6 +2,7 @@
 
 mod doctor;
 mod engine;
+mod init;
 mod install_provider;
 mod ledger;
 mod report;
@@ -44,8 +45,8 @@ enum Command {
     Verify(verify::Args),
     Lint(scenarios::Lint),
     List(scenarios::List),
-    /// Print the JSON Schema of scenario files, for editors
-    Schema,
+    Schema(scenarios::Schema),
+    Init(init::Args),
     Up(up::Args),
     Down(ledger::Down),
     Ls(ledger::Ls),
@@ -84,7 +85,8 @@ impl Command {
             Self::Verify(args) => Box::pin(args.run()).await,
             Self::Lint(args) => args.run(),
             Self::List(args) => args.run(),
-            Self::Schema => Ok(scenarios::schema()),
+            Self::Schema(args) => Ok(args.run()),
+            Self::Init(args) => args.run(),
             Self::Up(args) => args.run().await,
             Self::Down(args) => args.run(),
             Self::Ls(_) => ledger::Ls::run(),

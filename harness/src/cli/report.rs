@@ -20,21 +20,25 @@ impl ArtifactsArg {
 
 /// Merge shards into one report, and show each scenario's pass rate and duration trend over several runs
 ///
-/// It exits with 0 once the report is written, whatever the report says.
+/// Without --check, it exits with 0 once the report is written, whatever the report says.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kubesync report shard-1/ shard-2/ --artifacts merged/")]
 pub struct Args {
     /// The artifacts folders of runs, or folders that hold them
     #[arg(required = true, value_name = "DIR")]
     folders: Vec<PathBuf>,
+    /// Exit as the newest runs did: with 1 if a scenario failed, and with 3 if a run or a shard is incomplete or missing
+    #[arg(long)]
+    check: bool,
     #[command(flatten)]
     artifacts: ArtifactsArg,
 }
 
 impl Args {
     pub fn run(self) -> anyhow::Result<Exit> {
-        let parts = self.folders.iter().map(|folder| report::load(folder)).collect::<Result<Vec<_>, _>>();
-        let runs = history::merge(parts.map_err(usage)?.concat());
+        let mut parts = Vec::new();
+        self.folders.iter().try_for_each(|folder| report::load(folder, &mut parts)).map_err(usage)?;
+        let runs = history::merge(parts);
         let artifacts = self.artifacts.create()?;
         artifacts.write_history(&runs)?;
 
@@ -49,6 +53,7 @@ impl Args {
             say(format!("\nThe newest run on {}:\n{}", run.context(), console::summary(run)));
         }
         say(format!("Report: {}", artifacts.page().display()));
-        Ok(Exit::Passed)
+        let exits: Vec<_> = history::latest(&runs).into_iter().filter(|_| self.check).map(report::Run::exit).collect();
+        Ok([Exit::Failed, Exit::Infrastructure].into_iter().find(|exit| exits.contains(exit)).unwrap_or(Exit::Passed))
     }
 }

@@ -8,15 +8,15 @@ use clap::value_parser;
 use kubesync_api::duration::GoDuration;
 use kubesync_infra::files::cannot;
 use kubesync_objects::did_you_mean;
+use kubesync_runner::{Exploration, Plan, Scenario};
+use kubesync_scenario::Capability;
 
 use super::report::ArtifactsArg;
+use super::scenarios::Paths;
 use super::testbed::TestbedArgs;
 use super::{Exit, say, usage};
-use crate::play::Exploration;
 use crate::report::{Run, Shard, console, github};
 use crate::run::{self, Options, Policy, Recorder};
-use crate::scenario::{self, Scenario};
-use crate::testbed::{Capability, Plan};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -28,9 +28,8 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Scenario files or folders [default: the built-in suite]
-    #[arg(value_name = "PATH")]
-    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    paths: Paths,
     /// Only scenarios with this tag; if repeated, with any of them
     #[arg(long = "tag", value_name = "TAG")]
     tags: Vec<String>,
@@ -58,7 +57,7 @@ pub struct Args {
     /// Be done within this time, such as 30m, teardown included
     #[arg(long, value_name = "DURATION")]
     deadline: Option<GoDuration>,
-    /// Play each scenario N more times, each with one request of the engine's disturbed; all must end alike
+    /// Play each scenario N more times, each with one request of the engine's or a controller's disturbed; all must end alike
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     explore: Option<u32>,
     /// What picks the disturbances [default: a random one]
@@ -72,13 +71,18 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self) -> anyhow::Result<Exit> {
-        let scenarios = self.select(scenario::load(&self.paths).map_err(usage)?).map_err(usage)?;
-        let plan = self.testbed.plan().await?;
+        let scenarios = self.select(self.paths.read()?).map_err(usage)?;
+        let mut plan = self.testbed.plan().await?;
+        if !scenarios.is_empty() && scenarios.iter().all(|scenario| !scenario.suite.has_engine) {
+            plan.engine = kubesync_runner::EnginePlan::None;
+        }
         if !plan.is_disposable() && (self.jobs > 1 || self.keep) {
             return Err(usage(anyhow!("--jobs and --keep are for clusters that the run makes, not an existing one")));
         }
         let policy = Policy { repeat: self.repeat.into(), retries: self.retries.into(), fail_fast: self.fail_fast };
-        if let Some(lack) = self.explore.and(plan.lacks(Capability::HostEngine)) {
+        if let Some(lack) =
+            self.explore.and(scenarios.iter().find_map(|it| plan.lacks(Capability::HostEngine, &it.suite)))
+        {
             return Err(usage(anyhow!("--explore {lack}")));
         }
         let (deadline, exploration) = (self.deadline.map(Into::into), self.exploration(&plan));
@@ -97,7 +101,7 @@ impl Args {
 
     fn exploration(&self, plan: &Plan) -> Option<Exploration> {
         let mut words = vec!["kubesync".to_owned(), "run".to_owned()];
-        words.extend(self.paths.iter().map(|path| path.display().to_string()));
+        words.extend(self.paths.words());
         words.extend(self.testbed.words(plan));
         let command = shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
         Some(Exploration { runs: self.explore?, seed: self.seed.unwrap_or_else(|| fastrand::u32(..).into()), command })

@@ -12,7 +12,7 @@ use kubesync_infra::tools::{Kubernetes, Tools};
 use kubesync_objects::Connection;
 
 use super::{PROGRESS, usage};
-use crate::testbed::{ClusterPlan, EnginePlan, Plan};
+use kubesync_runner::{ClusterPlan, EnginePlan, Plan};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster and engine")]
@@ -38,7 +38,7 @@ pub struct TestbedArgs {
     /// Experimental, Linux only: run that release's programs from this folder, on a local cluster
     #[arg(long, value_name = "DIR", requires = "config_sync_manifest")]
     config_sync_bin: Option<PathBuf>,
-    /// The address of this machine at which pods reach the git server [default: the one that leads to the nodes]
+    /// The address of this machine at which pods reach the git server and the proxy [default: the one that leads to the nodes]
     #[arg(long, value_name = "IP")]
     git_address: Option<IpAddr>,
     #[command(flatten)]
@@ -79,6 +79,8 @@ enum EngineArg {
     ConfigSync,
     /// Whatever already runs in the cluster
     Installed,
+    /// No engine, for scenarios about other controllers
+    None,
 }
 
 impl TestbedArgs {
@@ -100,6 +102,7 @@ impl TestbedArgs {
                 }
             }
             (EngineArg::Installed, _) => EnginePlan::Installed,
+            (EngineArg::None, _) => EnginePlan::None,
             _ => EnginePlan::Builtin,
         };
         Ok(Plan { cluster, engine, git_address: self.git_address, tools })

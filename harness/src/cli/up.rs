@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use kubesync_api::duration::GoDuration;
 use kubesync_infra::Name;
 use kubesync_infra::ledger::{self, Ledger};
+use kubesync_runner::Suite;
 
 use super::ledger::DEFAULT_NAME;
 use super::testbed::TestbedArgs;
@@ -45,7 +46,7 @@ impl Args {
         };
 
         let spinner = spinner(&format!("starting {name}"));
-        let testbed = interrupt.run_until_cancelled(Box::pin(plan.set_up(&entry))).await;
+        let testbed = interrupt.run_until_cancelled(Box::pin(plan.set_up(&entry, &Suite::default()))).await;
         drop(spinner);
         testbed.context("interrupted")??;
         entry.keep(expires)?;

@@ -6,13 +6,9 @@ use anyhow::{Context as _, anyhow, ensure};
 use kubesync_api::{duration::GoDuration, source::is_manifest, sync::SyncId};
 use kubesync_infra::{files, git::WorkTree, ledger::Ledger};
 use kubesync_objects::{Deadline, Object, yaml};
+use kubesync_runner::{EnginePlan, Findings, Plan, Suite, Verification, verify};
 
 use super::{Exit, say, testbed::TestbedArgs, usage};
-use crate::{
-    play::{Findings, Verification, verify},
-    testbed::{EnginePlan, Plan},
-};
-
 const EXAMPLES: &str = "\
 Examples:
   kubesync verify clusters/prod
@@ -49,6 +45,9 @@ impl Args {
         if !plan.is_disposable() {
             return Err(usage(anyhow!("verify needs an empty cluster of its own: use --cluster local or kind")));
         }
+        if matches!(plan.engine, EnginePlan::None) {
+            return Err(usage(anyhow!("verify needs an engine, whose verdict it gives")));
+        }
         let tree = WorkTree::open(&self.dir).await.map_err(usage)?;
         let from = match &self.from {
             Some(revision) => Some(tree.resolve(revision).await.map_err(usage)?),
@@ -65,7 +64,7 @@ impl Args {
 
         let interrupt = crate::signals::interrupt()?;
         let entry = Ledger::from_env()?.claim_unique("verify", &format!("verify {}", self.dir.display()))?;
-        let verifying = async { verify(&plan.set_up(&entry).await?, &what).await };
+        let verifying = async { verify(&plan.set_up(&entry, &Suite::default()).await?, &what).await };
         let findings = interrupt.run_until_cancelled(Box::pin(verifying)).await;
         Box::pin(plan.tear_down(&entry, Deadline::default())).await?;
         let findings = findings.context("interrupted")??;

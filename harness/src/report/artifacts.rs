@@ -107,18 +107,19 @@ fn metadata_of(run: &Run) -> impl Iterator<Item = (String, String)> {
     own.into_iter().chain(tally).map(|(key, value)| (key.to_owned(), value)).chain(run.facts.clone())
 }
 
-/// Reads the runs and shards in `folder` and beneath it.
-pub fn load(folder: &Path) -> Result<Vec<Run>, Error> {
-    let (mut runs, mut unvisited) = (Vec::new(), files::list(folder)?);
+/// Adds the runs and shards in `folder` and beneath it. Only the newest are held whole.
+pub fn load(folder: &Path, runs: &mut Vec<Run>) -> Result<(), Error> {
+    let (before, mut unvisited) = (runs.len(), files::list(folder)?);
     while let Some(path) = unvisited.pop() {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         if path.is_dir() && !path.is_symlink() {
             unvisited.extend(files::list(&path)?);
         } else if name.starts_with(RESULTS_PREFIX) && path.extension().is_some_and(|it| it == "json") {
             runs.push(read(&path)?);
+            super::history::forget_old_details(runs);
         }
     }
-    if runs.is_empty() { Err(Error::NoResults(folder.to_owned())) } else { Ok(runs) }
+    if runs.len() == before { Err(Error::NoResults(folder.to_owned())) } else { Ok(()) }
 }
 
 fn read(path: &Path) -> Result<Run, Error> {

@@ -1,7 +1,7 @@
 //! Lines for a terminal or a CI log.
 
 use super::{Case, Grade, Role, Run, seconds};
-use crate::outcome::Verdict;
+use kubesync_runner::outcome::Verdict;
 
 /// A case's verdict, and under it the evidence of a failure.
 pub fn case(case: &Case) -> String {
@@ -11,7 +11,11 @@ pub fn case(case: &Case) -> String {
         _ => format!("{grade:11} {} ({})", case.name, seconds(case.duration)),
     };
     let evidence = case.outcome.verdict.failure().map(ToString::to_string).unwrap_or_default();
-    let lines = evidence.lines().map(|line| format!("  | {}", inert(line)));
+    let warnings: Vec<_> = case.outcome.warnings.iter().map(|warning| format!("warning: {warning}")).collect();
+    let lines = evidence
+        .lines()
+        .chain(warnings.iter().flat_map(|warning| warning.lines()))
+        .map(|line| format!("  | {}", inert(line)));
     std::iter::once(inert(&head)).chain(lines).collect::<Vec<_>>().join("\n")
 }
 

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use kubesync_runner::outcome::Verdict;
+
 use super::{Grade, Role, Run, Shard, seconds};
 
 /// Shards of one run agree on these facts. Prow gives each shard its own build id, so that is not among them.
@@ -26,6 +28,23 @@ pub fn merge(mut parts: Vec<Run>) -> Vec<Run> {
         }
     }
     runs.into_iter().filter_map(join).collect()
+}
+
+/// Drops all but the verdicts and durations of the parts that cannot belong to a newest run, since no page shows more
+/// of those. Call it after each part that is added.
+pub fn forget_old_details(parts: &mut [Run]) {
+    let Some((last, earlier)) = parts.split_last_mut() else { return };
+    let same_shard =
+        |part: &&mut Run| (&part.cluster, &part.engine, part.shard) == (&last.cluster, &last.engine, last.shard);
+    let (older, newer): (Vec<_>, Vec<_>) =
+        earlier.iter_mut().filter(same_shard).partition(|part| part.started < last.started);
+    let is_outdated = newer.iter().any(|part| part.started > last.started);
+    for case in older.into_iter().chain(is_outdated.then_some(last)).flat_map(|part| &mut part.cases) {
+        (case.outcome.steps, case.outcome.events) = Default::default();
+        if let Verdict::Failed(failure) | Verdict::Broken(failure) = &mut case.outcome.verdict {
+            failure.evidence = Vec::new();
+        }
+    }
 }
 
 fn join(shards: Vec<Run>) -> Option<Run> {

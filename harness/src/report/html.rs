@@ -9,7 +9,7 @@ use super::history::{self, Track};
 use super::model::Subject;
 use super::{Case, Grade, Role, Run, Shard, seconds};
 use crate::exit::Exit;
-use crate::outcome::{Event, Failure, Lane, Verdict};
+use kubesync_runner::outcome::{Event, Failure, Lane, Verdict};
 
 /// How many of a scenario's newest attempts its history draws.
 const DRAWN_ATTEMPTS: usize = 40;
@@ -28,7 +28,7 @@ pub fn render(runs: &[Run]) -> String {
                 style { (PreEscaped(include_str!("report.css"))) }
             }
             body {
-                @for run in &latest { (run_section(run)) }
+                @for (number, run) in latest.iter().enumerate() { (run_section(number, run)) }
                 @if tracks.iter().any(|track| track.attempts.len() > 1) { (history_section(runs.len(), &tracks)) }
             }
         }
@@ -36,7 +36,7 @@ pub fn render(runs: &[Run]) -> String {
     page.into_string()
 }
 
-fn run_section(run: &Run) -> Markup {
+fn run_section(number: usize, run: &Run) -> Markup {
     let tone = match run.exit() {
         Exit::Passed => Grade::Passed,
         Exit::Failed => Grade::Failed,
@@ -44,6 +44,10 @@ fn run_section(run: &Run) -> Markup {
     };
     let (scenarios, testbeds): (Vec<_>, Vec<_>) =
         run.subjects().into_iter().partition(|subject| subject.role == Role::Scenario || subject.grade > Grade::Passed);
+    let rows: Vec<_> = (scenarios.iter().chain(&testbeds).zip(1..))
+        .map(|(it, row): (_, u32)| (format!("case-{number}-{row}"), it))
+        .collect();
+    let failures: Vec<_> = rows.iter().filter(|(_, subject)| subject.grade > Grade::Known).collect();
     html! {
         section {
             h1 class=(tone.as_str()) { (run.headline()) }
@@ -55,7 +59,14 @@ fn run_section(run: &Run) -> Markup {
                 @for (name, value) in &run.facts { (fact(name, value)) }
             }
             @if let Some(reason) = &run.incomplete { p.notice.broken { "Incomplete: " (reason) } }
-            @for subject in scenarios.iter().chain(&testbeds) { (subject_row(subject)) }
+            @if failures.len() > 1 {
+                ol.index {
+                    @for (id, subject) in failures {
+                        li { (badge(subject.grade)) a href={ "#" (id) } { (subject.name) } span.remark { (remark(subject)) } }
+                    }
+                }
+            }
+            @for (id, subject) in &rows { (subject_row(id, subject)) }
         }
     }
 }
@@ -68,17 +79,22 @@ fn badge(grade: Grade) -> Markup {
     html! { span class={ "badge " (grade.as_str()) } { (grade.as_str()) } }
 }
 
-fn subject_row(subject: &Subject) -> Markup {
+/// Why it did not simply pass.
+fn remark<'a>(subject: &Subject<'a>) -> &'a str {
     let remark = subject.attempts.iter().find_map(|case| match &case.outcome.verdict {
         Verdict::Skipped { reason } | Verdict::Known { reason } => Some(reason),
         verdict => verdict.failure().map(|failure| &failure.message),
     });
+    remark.or_else(|| subject.attempts.iter().find_map(|case| case.outcome.warnings.first())).map_or("", String::as_str)
+}
+
+fn subject_row(id: &str, subject: &Subject) -> Markup {
     html! {
-        details.subject open[subject.grade >= Grade::Broken] {
+        details.subject id=(id) open[subject.grade >= Grade::Broken] {
             summary {
                 (badge(subject.grade))
                 b { (subject.name) }
-                span.remark { @if let Some(remark) = remark { (remark) } }
+                span.remark { (remark(subject)) }
                 span.time { (seconds(subject.duration())) }
             }
             @for (number, case) in (1..).zip(&subject.attempts) {
@@ -86,6 +102,7 @@ fn subject_row(subject: &Subject) -> Markup {
                     @if subject.attempts.len() > 1 { h3 { "Attempt " (number) " " (badge((&case.outcome.verdict).into())) } }
                     @if !case.outcome.steps.is_empty() { (timeline(case)) }
                     @if let Some(failure) = case.outcome.verdict.failure() { (evidence(failure)) }
+                    @for warning in &case.outcome.warnings { p.notice.flaky { "Warning: " (warning) } }
                     @if !case.outcome.events.is_empty() { (event_list(&case.outcome.events)) }
                 }
             }
@@ -111,7 +128,7 @@ fn timeline(case: &Case) -> Markup {
             span {}
             @for step in &case.outcome.steps {
                 @let grade = if step.passed { Grade::Passed } else { Grade::Failed };
-                span.label title=(step.title) { (step.title) @if let Some(place) = &step.place { small { " line " (place.line) } } }
+                span.label title=(step.title) { @if let Some(place) = &step.place { small title=(place) { "line " (place.line) " " } } (step.title) }
                 div.track { i class=(grade.as_str()) style={ "left:" (share(step.start)) ";width:" (share(step.duration)) } {} }
                 span.time { (seconds(step.duration)) }
             }
@@ -129,7 +146,7 @@ fn timeline(case: &Case) -> Markup {
 fn lane_name(lane: Lane) -> &'static str {
     match lane {
         Lane::Commit => "commits",
-        Lane::Request => "engine requests",
+        Lane::Request => "requests",
         Lane::Gate => "gates and faults",
         Lane::Object => "object changes",
     }

@@ -1,18 +1,26 @@
 //! JUnit as Spyglass and TestGrid read it.
 //!
-//! They know a flake as one name with a failure and a pass, so each attempt is a case of its own. They show only
-//! `failure` in full, so that stands for errors too.
+//! They know a flake as one name with a failure and a pass, so each attempt is a case of its own. A scenario that
+//! fails a round of `--repeat` is no flake, so its passes are left out. They show only `failure` in full, so that stands
+//! for errors too.
 
 use quick_junit::{NonSuccessKind, Report, SerializeError, TestCase, TestCaseStatus, TestSuite};
 
-use super::{Case, Role, Run, seconds};
-use crate::outcome::{Step, Verdict};
+use std::collections::HashSet;
+
+use super::{Case, Grade, Role, Run, seconds};
+use kubesync_runner::outcome::{StepRecord, Verdict};
 
 const TESTBED_CLASS: &str = "kubesync.testbed";
 
 pub fn render(run: &Run) -> Result<String, SerializeError> {
     let mut suite = TestSuite::new(format!("kubesync-{}", run.context()));
-    suite.set_time(run.duration).add_test_cases(run.cases.iter().map(test_case));
+    let failed =
+        run.subjects().into_iter().filter(|subject| subject.role == Role::Scenario && subject.grade > Grade::Flaky);
+    let failed: HashSet<_> = failed.map(|subject| subject.name).collect();
+    let is_shown =
+        |case: &&Case| !failed.contains(case.name.as_str()) || !matches!(case.outcome.verdict, Verdict::Passed);
+    suite.set_time(run.duration).add_test_cases(run.cases.iter().filter(is_shown).map(test_case));
     // Without this, the file of a run that was cut short would be all green.
     if let Some(reason) = &run.incomplete {
         let mut case = TestCase::new("completion", failure("infrastructure", reason, reason));
@@ -41,10 +49,15 @@ fn test_case(case: &Case) -> TestCase {
         Role::Testbed => TESTBED_CLASS,
     });
     if !case.outcome.steps.is_empty() {
-        let line = |step: &Step| {
+        let line = |step: &StepRecord| {
             format!("{:6} {:>7}  {}\n", if step.passed { "ok" } else { "FAILED" }, seconds(step.duration), step.title)
         };
         test.set_system_out(case.outcome.steps.iter().map(line).collect::<String>());
+    }
+    if !case.outcome.warnings.is_empty() {
+        test.set_system_err(
+            case.outcome.warnings.iter().map(|warning| format!("warning: {warning}")).collect::<Vec<_>>().join("\n"),
+        );
     }
     test
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::exit::Exit;
-use crate::outcome::{Outcome, Verdict};
+use kubesync_runner::outcome::{Outcome, Verdict};
 
 /// One invocation of `kubesync run`, or all the shards of one.
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use rstest::rstest;
 
 use super::*;
 use crate::exit::Exit;
-use crate::outcome::{Event, Evidence, Failure, Lane, Outcome, Place, Step, Verdict};
+use kubesync_runner::outcome::{Event, Evidence, Failure, Lane, Outcome, Place, StepRecord, Verdict};
 
 const HOSTILE: &str = "<script>\"x\"</script> ]]> & 100%\u{1b}[31m\u{0}\u{ffff}\n\n::error::b ##[error]c";
 
@@ -46,8 +46,13 @@ fn run(cases: Vec<Case>) -> Run {
 
 /// Hostile text in every place that takes text.
 fn hostile_run() -> Run {
-    let step =
-        Step { title: HOSTILE.into(), place: None, start: Duration::ZERO, duration: Duration::ZERO, passed: false };
+    let step = StepRecord {
+        title: HOSTILE.into(),
+        place: None,
+        start: Duration::ZERO,
+        duration: Duration::ZERO,
+        passed: false,
+    };
     let event = Event { at: Duration::ZERO, lane: Lane::Object, text: HOSTILE.into() };
     let outcome = Outcome { steps: vec![step], events: vec![event], ..Verdict::Failed(failure(HOSTILE)).into() };
     let cases = vec![
@@ -184,13 +189,15 @@ fn artifacts_can_be_read_back_and_keep_the_jobs_own_metadata() {
     artifacts.write_verdicts(&run).unwrap();
     artifacts.write_details(&run).unwrap();
 
-    assert_eq!(load(folder.path()).unwrap()[0].headline(), run.headline());
+    let mut loaded = Vec::new();
+    load(folder.path(), &mut loaded).unwrap();
+    assert_eq!(loaded[0].headline(), run.headline());
     assert!(folder.path().join("junit_local-builtin-2-of-3.xml").exists());
     let metadata: BTreeMap<String, String> = serde_json::from_slice(&std::fs::read(metadata).unwrap()).unwrap();
     assert_eq!([&metadata["team"], &metadata["failed"], &metadata["shard"]], ["platform", "1", "2/3"]);
 
     std::fs::write(folder.path().join("results_new.json"), r#"{"version": 2}"#).unwrap();
-    assert!(matches!(load(folder.path()), Err(Error::Version { found: 2, .. })));
+    assert!(matches!(load(folder.path(), &mut loaded), Err(Error::Version { found: 2, .. })));
 }
 
 #[test]

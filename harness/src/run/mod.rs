@@ -1,7 +1,7 @@
 //! Plays scenarios on testbeds, and records what came of them.
 //!
-//! Each worker sets a testbed up, plays from the shared [`Queue`] until that is empty or the testbed is spoilt, and
-//! tears it down. The workers are futures of one task: the work that they wait for happens in other processes.
+//! Each worker sets a testbed up for one suite, plays that suite's scenarios from the shared [`Queue`] until there are
+//! no more or the testbed is spoilt, and tears it down. The workers are futures of one task: the work that they wait for happens in other processes.
 
 mod facts;
 mod halt;
@@ -9,6 +9,7 @@ mod queue;
 mod recorder;
 
 use std::cell::RefCell;
+use std::rc::Rc;
 use std::time::Duration;
 
 use futures::{FutureExt as _, future::join_all};
@@ -16,18 +17,16 @@ use jiff::{SignedDuration, Timestamp};
 use kubesync_infra::cluster::{export_logs, server_version};
 use kubesync_infra::ledger::{Entry, Ledger};
 use kubesync_objects::Deadline;
+use kubesync_runner::outcome::{Failure, Outcome, Verdict};
+use kubesync_runner::{Exploration, Plan, Scenario, Suite, Testbed, explore, play};
 use tokio::time::Instant;
 
 use self::halt::Halt;
 pub use self::queue::Policy;
 use self::queue::Queue;
 pub use self::recorder::Recorder;
-use crate::outcome::{Failure, Outcome, Verdict};
-use crate::play::{Exploration, explore, play, withdraw_proxy};
 use crate::report::{Case, Role, Run};
-use crate::scenario::Scenario;
 use crate::terminal::{export_kubeconfig, say};
-use crate::testbed::{Plan, Testbed};
 
 /// How long an engine may take to leave an existing cluster.
 const UNINSTALL_LIMIT: Duration = Duration::from_mins(2);
@@ -54,7 +53,7 @@ pub async fn run(plan: &Plan, scenarios: &[Scenario], options: Options, recorder
     let interrupt = crate::signals::interrupt()?;
     let mut playable = Vec::new();
     for scenario in scenarios {
-        match scenario.needs().into_iter().find_map(|need| plan.lacks(need)) {
+        match scenario.needs().into_iter().find_map(|need| plan.lacks(need, &scenario.suite)) {
             Some(reason) => recorder.record(skipped(scenario, 0, reason)),
             None => playable.push(scenario),
         }
@@ -92,53 +91,69 @@ impl Runner<'_> {
 
     async fn work(&self) {
         let purpose = format!("run: {} cluster, {} engine", self.plan.cluster_name(), self.plan.engine_name());
-        while self.has_work() {
+        // To try a suite again whose testbed could not be set up, or to reuse a user's cluster, would only repeat that.
+        let mut given_up: Vec<&Rc<Suite>> = Vec::new();
+        loop {
+            let is_open = |scenario: &Scenario| !given_up.iter().any(|suite| Rc::ptr_eq(suite, &scenario.suite));
+            let Some(Scenario { suite, .. }) = self.queue.borrow().peek(is_open).filter(|_| self.has_work()) else {
+                return;
+            };
             let started = Instant::now();
             let entry = match self.ledger.claim_unique("run", &purpose) {
                 Ok(entry) => entry,
-                Err(error) => return self.record_testbed("set-up", started, Verdict::Broken(Failure::of(error))),
-            };
-            let Some(testbed) = self.set_up(&entry).await else {
-                self.save_logs(&entry).await;
-                return self.tear_down(&entry).await;
-            };
-            if self.play_on(&testbed).await {
-                self.save_logs(&entry).await;
-            }
-            if self.options.keep && !self.has_work() {
-                if let Err(error) = withdraw_proxy(&testbed).await {
-                    tracing::warn!("{:#}", anyhow::Error::from(error));
+                Err(error) => {
+                    return self.record_testbed("set-up", started, Verdict::Broken(Failure::of(error)).into());
                 }
-                return self.keep(&entry);
+            };
+            let (mut testbed, is_ready) = self.set_up(&entry, suite).await;
+            let is_troubled = match &testbed {
+                Some(testbed) if is_ready => self.play_on(testbed, suite).await,
+                _ => true,
+            };
+            if is_troubled {
+                self.save_logs(&entry).await;
             }
-            self.tear_down(&entry).await;
-            if !self.plan.is_disposable() {
+            let is_done = self.queue.borrow().peek(|it| Rc::ptr_eq(&it.suite, suite)).is_none() || !self.has_work();
+            if let Some(testbed) = testbed.as_ref().filter(|_| self.options.keep && is_ready && is_done) {
+                if let Err(error) = testbed.withdraw_proxies().await {
+                    tracing::warn!("{error:#}");
+                }
+                self.keep(&entry);
+                continue;
+            }
+            self.tear_down(&entry, testbed.as_mut(), suite).await;
+            if testbed.is_none() || (!self.plan.is_disposable() && !is_done) {
                 return;
             }
+            given_up.extend((!is_ready).then_some(suite));
         }
     }
 
-    async fn set_up(&self, entry: &Entry) -> Option<Testbed> {
-        let (started, _spinner) = (Instant::now(), self.recorder.spinner("set-up"));
-        let (testbed, verdict) = match self.halt.stop.run_until_cancelled(Box::pin(self.plan.set_up(entry))).await {
-            Some(Ok(testbed)) => (Some(testbed), Verdict::Passed),
-            Some(Err(error)) => (None, Verdict::Broken(Failure::of(error))),
-            None => (None, Verdict::Interrupted),
+    /// Gives the testbed, if there is a cluster, and whether it is ready for scenarios.
+    async fn set_up(&self, entry: &Entry, suite: &Suite) -> (Option<Testbed>, bool) {
+        let (started, _spinner, mut made) = (Instant::now(), self.recorder.spinner("set-up"), None);
+        let setting_up = async {
+            let testbed = match self.plan.set_up(entry, suite).await {
+                Ok(testbed) => made.insert(testbed),
+                Err(error) => return Verdict::Broken(Failure::of(error)).into(),
+            };
+            if let Ok(version) = server_version(&testbed.cluster().once()).await {
+                self.recorder.note("kubernetes", version);
+            }
+            testbed.begin_suite(suite).await
         };
-        if let Some(testbed) = &testbed
-            && let Some(Ok(version)) = self.halt.stop.run_until_cancelled(server_version(&testbed.cluster.once())).await
-        {
-            self.recorder.note("kubernetes", version);
-        }
-        self.record_testbed("set-up", started, verdict);
-        testbed
+        let outcome =
+            self.halt.stop.run_until_cancelled(Box::pin(setting_up)).await.unwrap_or(Verdict::Interrupted.into());
+        let is_ready = matches!(outcome.verdict, Verdict::Passed);
+        self.record_testbed("set-up", started, outcome);
+        (made, is_ready)
     }
 
-    /// Plays until there is no work or the testbed is spoilt, and tells whether anything went wrong on it.
-    async fn play_on(&self, testbed: &Testbed) -> bool {
+    /// Plays until the suite has no work or the testbed is spoilt, and tells whether anything went wrong on it.
+    async fn play_on(&self, testbed: &Testbed, suite: &Rc<Suite>) -> bool {
         let mut troubled = false;
         while self.has_work() {
-            let Some(job) = self.queue.borrow_mut().take() else { break };
+            let Some(job) = self.queue.borrow_mut().take(|it| Rc::ptr_eq(&it.suite, suite)) else { break };
             let (started, _spinner) = (Instant::now(), self.recorder.spinner(&job.item.name));
             let playing = match &self.options.exploration {
                 Some(how) => explore(job.item, testbed, &self.halt.stop, how).boxed_local(),
@@ -179,23 +194,27 @@ impl Runner<'_> {
                 let (name, export) = (&entry.record().name, export_kubeconfig(&self.plan.kubeconfig(entry)));
                 say(format!("{name} is kept; `kubesync down {name}` removes it\n  {export}"));
             }
-            Err(error) => self.record_testbed("teardown", Instant::now(), Verdict::Broken(Failure::of(error))),
+            Err(error) => self.record_testbed("teardown", Instant::now(), Verdict::Broken(Failure::of(error)).into()),
         }
     }
 
-    async fn tear_down(&self, entry: &Entry) {
+    async fn tear_down(&self, entry: &Entry, testbed: Option<&mut Testbed>, suite: &Suite) {
         let (started, _spinner) = (Instant::now(), self.recorder.spinner("teardown"));
+        let mut outcome = Outcome::from(Verdict::Passed);
+        if let Some(testbed) = testbed {
+            let ended = self.halt.abandon.run_until_cancelled(Box::pin(testbed.end_suite(suite))).await;
+            outcome = ended.unwrap_or(outcome);
+        }
         let deadline = Deadline::after(UNINSTALL_LIMIT).or_when(self.halt.give_up.clone());
-        let verdict = match Box::pin(self.plan.tear_down(entry, deadline)).await {
-            Ok(()) => Verdict::Passed,
-            Err(error) => Verdict::Broken(Failure::of(error)),
-        };
-        self.record_testbed("teardown", started, verdict);
+        if let Err(error) = Box::pin(self.plan.tear_down(entry, deadline)).await {
+            outcome.verdict = Verdict::Broken(Failure::of(error));
+        }
+        self.record_testbed("teardown", started, outcome);
     }
 
-    fn record_testbed(&self, name: &str, started: Instant, verdict: Verdict) {
+    fn record_testbed(&self, name: &str, started: Instant, outcome: Outcome) {
         let (name, duration) = (name.to_owned(), started.elapsed());
-        self.recorder.record(Case { name, role: Role::Testbed, round: 0, duration, outcome: verdict.into() });
+        self.recorder.record(Case { name, role: Role::Testbed, round: 0, duration, outcome });
     }
 
     /// Accounts for what was not played, so that no scenario silently drops out of the report.

@@ -38,13 +38,19 @@ impl<T: Copy> Queue<T> {
         self.jobs.len()
     }
 
-    /// Whether [`Self::take`] has a job to give.
+    /// Whether there is a job to give.
     pub fn is_open(&self) -> bool {
         !self.closed && !self.jobs.is_empty()
     }
 
-    pub fn take(&mut self) -> Option<Job<T>> {
-        if self.closed { None } else { self.jobs.pop_front() }
+    /// The item of the first job that fits.
+    pub fn peek(&self, fits: impl Fn(T) -> bool) -> Option<T> {
+        self.jobs.iter().map(|job| job.item).find(|item| !self.closed && fits(*item))
+    }
+
+    /// The first job that fits.
+    pub fn take(&mut self, fits: impl Fn(T) -> bool) -> Option<Job<T>> {
+        self.jobs.remove(self.jobs.iter().position(|job| !self.closed && fits(job.item))?)
     }
 
     /// Takes note of a failure, and tells whether the job gets another attempt.
@@ -78,7 +84,7 @@ mod tests {
         #[case] left: &str,
     ) {
         let (mut queue, mut order) = (Queue::new(&['a', 'b', 'c'], policy), String::new());
-        while let Some(job) = queue.take() {
+        while let Some(job) = queue.take(|_| true) {
             order.push(job.item);
             if job.item == 'b' {
                 queue.retry(job);

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::facts;
 use crate::report::{self, Artifacts, Case, Run, Shard, console};
 use crate::terminal::{PROGRESS, say, spinner};
-use crate::testbed::Plan;
+use kubesync_runner::Plan;
 
 /// What the reports say until the run's end, and so what they go on saying if it is killed.
 const UNFINISHED: &str = "the run did not reach its end";

@@ -1,7 +1,9 @@
 //! Scenarios, the built-in engine and `kubesync verify`.
 
+mod controllers;
 mod existing;
 mod files;
+mod language;
 mod steps;
 mod suite;
 mod verify;
@@ -22,4 +24,12 @@ fn exits(code: i32, mut command: Command) -> String {
 /// A ConfigMap on one line. `rest` follows its metadata.
 fn config_map(namespace: &str, name: &str, rest: &str) -> String {
     format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}, namespace: {namespace}}}, {rest}}}")
+}
+
+/// All that a run's console says beneath a scenario, which must have had that verdict.
+#[track_caller]
+fn said_of(console: &str, verdict: &str, name: &str) -> String {
+    let mut lines = console.lines().skip_while(|line| !line.starts_with(&format!("{verdict:11} {name} (")));
+    assert!(lines.next().is_some(), "{name} has not {verdict}:\n{console}");
+    lines.take_while(|line| line.starts_with("  |")).collect::<Vec<_>>().join("\n")
 }

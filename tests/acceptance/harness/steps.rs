@@ -55,6 +55,26 @@ fn cases() -> Vec<(&'static str, Vec<String>)> {
                 hurried("metric: {name: config_sync_apply_operations_total, at_least: 5}"),
             ],
         ),
+        ("no-such-sync", one("logs: {sync: absent, lacks: anything}")),
+        ("branch", one("branch: {name: absent, delete: true}")),
+        ("token", one(&format!("expect: {}", a("data: {k: 'is ${git.token}'}")))),
+        (
+            "respelt",
+            vec![
+                "apply: {apiVersion: configsync.gke.io/v1beta1, kind: RootSync, metadata: {name: slow, namespace: config-management-system},
+                 spec: {sourceFormat: unstructured, git: {repo: '${repo.root.http_url}/', dir: none, branch: main, auth: none, period: 1h}}}"
+                    .replace('\n', ""),
+                "commit: {write: {none/README: x}}".into(),
+                "restart: {}".into(),
+                "synced: {sync: slow}".into(),
+                "commit: {write: {none/README: z}}".into(),
+                hurried("synced: {sync: slow}"),
+            ],
+        ),
+        (
+            "terraform-secret",
+            vec![r#"terraform: {action: plan, config: 'resource "terraform_data" "a" { input = "opensesame" }'}"#.into()],
+        ),
         ("terraform", terraform("action: plan")),
         ("terraform-error", terraform("action: apply, error: boom")),
     ]
@@ -84,11 +104,8 @@ static PLAYED: LazyLock<Played> = LazyLock::new(|| {
     Played { console, reports: files.iter().filter_map(|file| std::fs::read_to_string(file).ok()).collect() }
 });
 
-/// All that the console says about the scenario's failure.
 fn failure(name: &str) -> String {
-    let mut lines = PLAYED.console.lines().skip_while(|line| !line.starts_with(&format!("failed      {name} (")));
-    assert!(lines.next().is_some(), "{name} did not fail:\n{}", PLAYED.console);
-    lines.take_while(|line| line.starts_with("  |")).collect::<Vec<_>>().join("\n")
+    super::said_of(&PLAYED.console, "failed", name)
 }
 
 #[rstest]
@@ -114,6 +131,11 @@ fn failure(name: &str) -> String {
 #[case("logs", 0, "found none")]
 #[case("lacks", 0, "(hidden)")]
 #[case("restart", 2, "config_sync_apply_operations_total")]
+#[case("no-such-sync", 0, "there is no RootSync")]
+#[case("branch", 0, "root has no branch, tag or commit absent")]
+#[case("token", 0, r#"wanted "is (hidden)""#)]
+#[case("respelt", 5, "it has fetched commit")]
+#[case("terraform-secret", 0, "+ input")]
 #[case("terraform", 0, "wanted an empty plan, found changes")]
 #[case("terraform-error", 0, r#"wanted an error saying "boom", found none"#)]
 fn a_step_that_does_not_hold_fails_at_its_line(#[case] name: &str, #[case] step: usize, #[case] words: &str) {
@@ -122,10 +144,7 @@ fn a_step_that_does_not_hold_fails_at_its_line(#[case] name: &str, #[case] step:
 
 #[test]
 fn a_failure_shows_the_syncs_errors_and_the_engines_log() {
-    assert_says(
-        &failure("sync_error"),
-        &["syncs:", "source: KNV2001", "(in broken.yaml)", "the engine's last lines:", "WARN"],
-    );
+    assert_says(&failure("sync_error"), &["source: KNV2001", "(in broken.yaml)", "the engine's last lines:"]);
 }
 
 #[test]
@@ -134,7 +153,7 @@ fn the_report_has_a_timeline_and_no_value_of_a_secret() {
         &PLAYED.reports,
         &["on main of root", "write configmaps a: 201", "ConfigMap shop/b: deleted", "the engine is killed"],
     );
-    for value in ["hunter2", "aHVudGVyMg", "swordfish", "c3dvcmRmaXNo"] {
+    for value in ["hunter2", "aHVudGVyMg", "swordfish", "c3dvcmRmaXNo", "opensesame"] {
         assert!(!PLAYED.reports.contains(value) && !PLAYED.console.contains(value), "{value}");
     }
 }

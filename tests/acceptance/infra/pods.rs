@@ -25,10 +25,22 @@ const STEPS: &str = "
   - metric: { name: config_sync_apply_operations_total, increased_by: 1 }
   - logs: { component: otel-collector, contains: 'syncing commit ${repo.root.commit}', lacks: rpc error }";
 
+/// In the order in which they are played.
+const RACES: [&str; 4] = [
+    "cr-is-deleted-in-mid-apply",
+    "crd-is-deleted-under-a-cr-delete",
+    "crd-is-deleted-under-a-cr-write",
+    "engine-is-killed-before-its-inventory-write",
+];
+
 #[tokio::test]
-async fn pods_reach_git_their_metrics_and_logs_are_read_and_sweep_deletes_the_cluster_of_a_killed_run() {
+async fn pods_reach_git_are_gated_their_metrics_and_logs_are_read_and_sweep_deletes_the_cluster_of_a_killed_run() {
     let Some(_turn) = kind::turn().await else { return };
     let sandbox = with_scenarios(&[("a", &[SYNC, STEPS]), ("hangs", &[HANG])]);
+    for race in RACES {
+        let file = kubesync_tests::in_repository(&format!("harness/scenarios/races/{race}.yaml"));
+        sandbox.write(&format!("e2e/{race}.yaml"), std::fs::read(file).unwrap());
+    }
     let terraform = Tools::from_env().unwrap().require(Tool::Terraform).await.unwrap();
     let programs = [kubesync_tests::kubesync_program(), kubesync_tests::provider_program(), terraform];
     sandbox.command("sh").args(["-c", PACK, "pack"]).args(programs).assert().success();
@@ -42,7 +54,8 @@ async fn pods_reach_git_their_metrics_and_logs_are_read_and_sweep_deletes_the_cl
 
     let options = "--cluster kind --engine config-sync --config-sync-manifest release.yaml --kind-load";
     let run = Background::start(&mut kubesync(&sandbox, &format!("run e2e --fail-fast {options} {}", image.0)));
-    let (run, entry) = (run.until("passed", "a"), sandbox.entries().remove(0));
+    let run = RACES.into_iter().fold(run.until("passed", "a"), |run, race| run.until("passed", race));
+    let entry = sandbox.entries().remove(0);
     // It has a place here because a kind cluster of its own would take another minute.
     the_provider_in_a_pod_acts_as_its_service_account(&connect(&entry.folder.join("kubeconfig")).await, &image).await;
 

@@ -83,6 +83,8 @@ pub struct Change {
     pub remove: BTreeSet<FilePath>,
     /// Files to add or replace.
     pub write: BTreeMap<FilePath, Vec<u8>>,
+    /// Submodules to add or move, each with its commit.
+    pub submodules: BTreeMap<FilePath, String>,
 }
 
 impl Change {
@@ -92,7 +94,7 @@ impl Change {
             return Err(Error::NoSuchFile(missing.clone()));
         }
         files.retain(|file| !self.clear && !self.remove.iter().any(|path| path.covers(file)));
-        files.extend(self.write.keys().cloned());
+        files.extend(self.write.keys().chain(self.submodules.keys()).cloned());
         let mut folders =
             files.iter().flat_map(|file| file.0.match_indices('/').map(|(end, _)| FilePath(file.0[..end].to_owned())));
         folders.find(|folder| files.contains(folder)).map_or(Ok(()), |clash| Err(Error::FileAndFolder(clash)))
@@ -112,6 +114,9 @@ impl Change {
         for (path, content) in &self.write {
             stream.extend(format!("M 100644 inline {}\n", path.quoted()).bytes());
             stream.extend(data(content));
+        }
+        for (path, commit) in &self.submodules {
+            stream.extend(format!("M 160000 {commit} {}\n", path.quoted()).bytes());
         }
         stream.extend(b"\nget-mark :1\n");
         stream
@@ -193,6 +198,13 @@ impl Repository {
     /// Points the tag `name` at `revision`.
     pub async fn tag(&self, name: &str, revision: &str) -> Result<(), Error> {
         self.run("tag", self.git().args(["tag", "--force", "--end-of-options", name, revision]), &[]).await.map(drop)
+    }
+
+    /// Points a branch at a commit, whatever it was at, or with none deletes it.
+    pub async fn move_branch(&self, branch: &str, commit: Option<&str>) -> Result<(), Error> {
+        let mut git = self.git();
+        git.arg("update-ref").args(commit.is_none().then_some("-d")).arg(format!("refs/heads/{branch}")).args(commit);
+        self.run("move a branch of", &mut git, &[]).await.map(drop)
     }
 
     /// A git command aimed at this repository.

@@ -6,9 +6,9 @@ use crate::{command, files};
 
 fn change(write: &[&str], remove: &[&str]) -> Change {
     Change {
-        clear: false,
         write: write.iter().map(|path| (path.parse().unwrap(), format!("I am {path}").into_bytes())).collect(),
         remove: remove.iter().map(|path| path.parse().unwrap()).collect(),
+        ..Change::default()
     }
 }
 

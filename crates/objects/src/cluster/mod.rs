@@ -40,6 +40,7 @@ pub struct Cluster {
     retries: bool,
     request_timeout: Duration,
     warnings: warning::Sink,
+    impersonated: Option<Arc<str>>,
 }
 
 struct Shared {
@@ -103,7 +104,14 @@ impl Cluster {
     pub(crate) fn open(transport: Transport, request_timeout: Duration) -> Self {
         let shared =
             Shared { transport, kinds: discovery::Cache::default(), schemas: crate::openapi::Cache::default() };
-        Self { shared: shared.into(), deadline: Deadline::default(), retries: false, request_timeout, warnings: None }
+        Self {
+            shared: shared.into(),
+            deadline: Deadline::default(),
+            retries: false,
+            request_timeout,
+            warnings: None,
+            impersonated: None,
+        }
     }
 
     /// A handle that retries and waits until the deadline.
@@ -119,6 +127,11 @@ impl Cluster {
     /// A handle with another time limit for each request.
     pub fn with_request_timeout(&self, request_timeout: Duration) -> Self {
         Self { request_timeout, ..self.clone() }
+    }
+
+    /// A handle that acts as this user. Watches do not.
+    pub fn impersonating(&self, user: &str) -> Self {
+        Self { impersonated: Some(user.into()), ..self.clone() }
     }
 
     /// When this handle gives up.
@@ -230,6 +243,11 @@ impl Cluster {
             // The server answers with a Status once the object is gone, and else with the object.
             answer => Ok(answer?.is_some_and(|answer| answer["kind"] != "Status")),
         }
+    }
+
+    /// Has the server check a deletion, and deletes nothing.
+    pub async fn check_delete(&self, target: &ObjectRef) -> Result<(), Error> {
+        self.send_raw(&self.request("delete", Method::DELETE, target, "", &[("dryRun", "All")]).await?).await.map(drop)
     }
 
     /// Sends JSON to a path that has no call here, such as a ServiceAccount's `token`, and returns the answer.

@@ -93,7 +93,8 @@ impl Cluster {
 
     async fn exchange(&self, session: &Session, request: &Request<'_>) -> Result<Vec<u8>, Cause> {
         tracing::debug!("{} {}", request.method, request.uri);
-        let http = http::Request::builder()
+        let http = (self.impersonated.iter())
+            .fold(http::Request::builder(), |http, user| http.header("Impersonate-User", &**user))
             .method(&request.method)
             .uri(&request.uri)
             .header(header::ACCEPT, request.accept)

@@ -57,8 +57,13 @@ pub struct Document<T> {
 
 /// Reads each document that is not empty as a `T`. Use [`serde_saphyr::Spanned`] in `T` for the lines of its parts.
 pub fn read<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, Error> {
+    read_with_source(text).map(|(documents, _)| documents)
+}
+
+/// Like [`read`], and also gives the text that the spans point into. It has the same lines as the original.
+pub fn read_with_source<T: DeserializeOwned>(text: &str) -> Result<(Vec<T>, String), Error> {
     let text = quote_lookalikes(&prepare(text)?)?;
-    serde_saphyr::from_str_multiple_with_options(&text, options()).map_err(|error| {
+    let documents = serde_saphyr::from_str_multiple_with_options(&text, options()).map_err(|error| {
         let line = error.location().map(|location| location.line());
         let message = error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
         let message =
@@ -71,7 +76,20 @@ pub fn read<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, Error> {
             _ => String::new(),
         };
         Error { line, problem: Problem::Syntax(format!("{message}{hint}")) }
-    })
+    });
+    Ok((documents?, text))
+}
+
+/// Refuses a tag such as `!include`, which kubectl would ignore.
+pub fn refuse_unknown_tags(text: &str) -> Result<(), Error> {
+    for event in tree::parser(&prepare(text)?) {
+        let (event, span) = event?;
+        if event.tag().is_some_and(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:").is_none()) {
+            let problem = Problem::Syntax("the tag is unknown; put text that starts with ! in quotes".to_owned());
+            return Err(Error { line: Some(span.start.line() as u64), problem });
+        }
+    }
+    Ok(())
 }
 
 /// Reads each document that is not empty as JSON.

@@ -1,0 +1,48 @@
+//! Plays scenarios against a cluster and what runs on it.
+//!
+//! A [`Plan`] sets up a [`Testbed`], and [`play`] plays a [`Scenario`] on it and gives an [`outcome`].
+//!
+//! Each action is one module in `steps`. It gets a `Context`, and sees what is under test through two traits: `System`
+//! says what it is, such as a sync engine or a user's controller, and `Host` says where it runs.
+
+mod clean_up;
+mod context;
+mod created;
+mod error;
+mod explore;
+mod gates;
+mod history;
+mod host;
+mod observe;
+pub mod outcome;
+mod plan;
+mod play;
+mod player;
+mod repos;
+mod samples;
+mod scene;
+mod secrets;
+mod site;
+mod snapshot;
+mod steps;
+mod subjects;
+mod system;
+mod testbed;
+mod timeline;
+mod verify;
+mod wait;
+
+pub use self::{
+    explore::{Exploration, explore},
+    plan::{ClusterPlan, EnginePlan, Plan},
+    play::play,
+    snapshot::Changes,
+    steps::Action,
+    testbed::{Error as TestbedError, Testbed},
+    verify::{Findings, Verification, verify},
+};
+
+/// A scenario with this crate's actions.
+pub type Scenario = kubesync_scenario::Scenario<Action>;
+/// A suite with this crate's actions.
+pub type Suite = kubesync_scenario::Suite<Action>;

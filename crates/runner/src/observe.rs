@@ -1,0 +1,136 @@
+//! Watches the objects that a partial one selects.
+
+use std::{collections::BTreeMap, pin::pin, time::Duration};
+
+use futures::StreamExt as _;
+use kubesync_api::duration::GoDuration;
+use kubesync_objects::{Change, Cluster, Deadline, Object, ObjectId, Selector};
+use kubesync_scenario::{Partial, listing};
+use tokio::sync::watch;
+
+use crate::{
+    error::{Result, StepError},
+    wait::{Attempt, SHORT_PAUSE, poll},
+};
+
+/// How long the published schema may lag behind a change of its CRD.
+const SCHEMA_LAG: Duration = Duration::from_secs(3);
+
+/// The selected objects, as a watch last reported them.
+#[derive(Default)]
+pub struct View(pub BTreeMap<ObjectId, Object>);
+
+impl View {
+    pub fn update(&mut self, change: Change) {
+        match change {
+            Change::Listed(all) => self.0 = all.into_iter().map(|object| (object.id(), object)).collect(),
+            Change::Applied(object) => drop(self.0.insert(object.id(), object)),
+            Change::Deleted(object) => drop(self.0.remove(&object.id())),
+            Change::Broken(_) => {}
+        }
+    }
+}
+
+/// The selected objects, or words that say that their kind is not served.
+pub type Selection<'a> = Attempt<&'a [&'a Object]>;
+
+/// Watches until `judge` accepts the selection, and then requires it to accept every change for as long as `lasts`.
+pub async fn observe<T>(
+    cluster: &Cluster,
+    partial: &Partial,
+    lasts: Option<Duration>,
+    judge: impl Fn(Selection<'_>) -> Attempt<T>,
+) -> Result<T> {
+    let (latest, mut changed) = watch::channel(None);
+    let broke = std::cell::OnceCell::new();
+    let mut has_held = false;
+    let unlimited = cluster.within(Deadline::default());
+    let mut watching = pin!(follow(&unlimited, partial, |selection| {
+        match judge(selection) {
+            Err(words) if has_held => drop(broke.set(words)),
+            Ok(_) if broke.get().is_some() => {}
+            attempt => {
+                has_held = attempt.is_ok();
+                latest.send_replace(Some(attempt));
+                return;
+            }
+        }
+        latest.send_modify(|_| ());
+    }));
+    tokio::select! {
+        error = &mut watching => return Err(error),
+        held = cluster.deadline().run(async { changed.wait_for(|it| matches!(it, Some(Ok(_)))).await.map(drop) }) => {
+            if let Err(expired) = held {
+                return Err(match &*latest.borrow() {
+                    Some(Err(words)) => StepError::unmet(expired, words),
+                    _ => StepError::broken(anyhow::anyhow!("the API server has not answered ({expired})")),
+                });
+            }
+        }
+    }
+    if let Some(lasts) = lasts {
+        tokio::select! {
+            error = &mut watching => return Err(error),
+            _ = tokio::time::timeout(lasts, async { changed.wait_for(|_| broke.get().is_some()).await.map(drop) }) => {}
+        }
+        if let Some(words) = broke.get() {
+            return Err(StepError::found(&format!("it held, but not for {}: {words}", GoDuration::from(lasts))));
+        }
+    }
+    latest
+        .send_replace(None)
+        .and_then(Result::ok)
+        .ok_or_else(|| StepError::failed("it held, and then nothing was known"))
+}
+
+/// Reports the selection whenever it changes. It ends only with an error.
+async fn follow(cluster: &Cluster, partial: &Partial, mut report: impl FnMut(Selection<'_>)) -> StepError {
+    let (api_version, kind) = (partial.object.api_version(), partial.object.kind());
+    loop {
+        match cluster.kind(api_version, kind).await {
+            Ok(kind) => {
+                let (mut changes, mut view) = (pin!(cluster.watch(&kind, &partial.selector())), View::default());
+                while let Some(change) = changes.next().await {
+                    match change {
+                        Change::Broken(error) if error.is_not_found() => break,
+                        Change::Broken(error) if matches!(error.code(), Some(400 | 401 | 403 | 405)) => {
+                            return error.into();
+                        }
+                        Change::Broken(_) => continue,
+                        change => view.update(change),
+                    }
+                    report(Ok(&view.0.values().collect::<Vec<_>>()));
+                }
+                cluster.forget_kinds(api_version).await;
+            }
+            Err(error) if error.is_unknown_kind() => report(Err(error.cause.to_string())),
+            Err(error) => return error.into(),
+        }
+        // Discovery cannot be watched.
+        tokio::time::sleep(SHORT_PAUSE).await;
+    }
+}
+
+/// Why no object could ever match the partial one, by the server's schema. A kind that is not served has none.
+pub async fn schema_objection(cluster: &Cluster, partial: &Partial) -> Result<Option<String>> {
+    let (api_version, kind) = (partial.object.api_version(), partial.object.kind());
+    if !partial.has_content() || cluster.served(api_version, kind).await?.is_none() {
+        return Ok(None);
+    }
+    let check = async || Ok(cluster.schema(api_version, kind).await?.check_partial(partial.object.json()));
+    let Err(objection) = check().await? else { return Ok(None) };
+    let may_lag = api_version.contains('.');
+    let has_caught_up = may_lag && poll(&cluster.deadline().at_most(SCHEMA_LAG), SHORT_PAUSE, check).await.is_ok();
+    Ok((!has_caught_up).then_some(objection))
+}
+
+/// Says where else there is an object of the partial one's name, if there is.
+pub async fn namesakes(cluster: &Cluster, partial: &Partial) -> Result<Option<String>> {
+    let (searched, name) = (partial.selector().namespace.unwrap_or_default(), partial.name().map(str::to_owned));
+    let kind = cluster.served(partial.object.api_version(), partial.object.kind()).await?;
+    let Some(kind) = kind.filter(|kind| kind.namespaced && name.is_some()) else { return Ok(None) };
+    let found = cluster.list_metadata(&kind, &Selector { name, ..Selector::default() }).await?;
+    let elsewhere: Vec<_> = found.iter().filter(|it| it.namespace() != Some(&searched)).collect();
+    Ok((!elsewhere.is_empty())
+        .then(|| format!("it was looked for in the namespace {searched}, and there is {}", listing(elsewhere))))
+}

@@ -1,0 +1,196 @@
+//! A scenario's git repositories and their servers.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    net::IpAddr,
+    path::{Path, PathBuf},
+};
+
+use kubesync_api::sync::Git;
+use kubesync_infra::{
+    files,
+    git::{self, Change, Credentials, DEFAULT_BRANCH, FilePath, Repository, Server, ServerOptions},
+};
+use kubesync_objects::{Object, yaml};
+use kubesync_scenario::{
+    RepoName,
+    placeholder::{GitField, RepoField},
+};
+use url::Url;
+
+use crate::error::{Result, StepError};
+
+const USERNAME: &str = "kubesync";
+const URL_FIELDS: [RepoField; 4] = [RepoField::Url, RepoField::HttpUrl, RepoField::HttpsUrl, RepoField::PrivateUrl];
+
+/// The objects in each of some files. A file that cannot be read has none.
+pub type Files = BTreeMap<FilePath, Vec<Object>>;
+
+/// What a commit has changed. Whole trees would grow with the product of files and commits.
+struct Delta {
+    parent: Option<String>,
+    removed: BTreeSet<FilePath>,
+    written: Files,
+}
+
+pub struct Repos {
+    folder: PathBuf,
+    /// Whether whoever fetches them runs on this machine.
+    is_local: bool,
+    http: Server,
+    https: Server,
+    private: Server,
+    token: String,
+    /// The commit of each branch and tag.
+    refs: BTreeMap<RepoName, HashMap<String, String>>,
+    commits: HashMap<String, Delta>,
+}
+
+/// The objects in the files that a change writes.
+pub fn files_of(change: &Change) -> Files {
+    let objects = |path: &FilePath, content: &[u8]| {
+        let text = kubesync_api::source::is_manifest(path.as_str()).then(|| String::from_utf8_lossy(content));
+        text.and_then(|text| yaml::objects(&text).ok()).into_iter().flatten().map(|it| it.content).collect()
+    };
+    change.write.iter().map(|(path, content)| (path.clone(), objects(path, content))).collect()
+}
+
+/// A mistake of the scenario's, unless git itself has failed.
+pub fn blame(error: git::Error) -> StepError {
+    if matches!(error, git::Error::Git { .. }) { StepError::broken(error) } else { StepError::failed(error) }
+}
+
+impl Repos {
+    /// Serves them at this address.
+    pub async fn new(folder: &Path, address: IpAddr, is_local: bool) -> Result<Self> {
+        files::create_dir(folder).map_err(StepError::broken)?;
+        let token = format!("{:032x}", fastrand::u128(..));
+        let serve = async |tls, credentials| {
+            Server::start(folder, ServerOptions { address, tls, credentials }).await.map_err(StepError::broken)
+        };
+        Ok(Self {
+            folder: folder.to_owned(),
+            is_local,
+            http: serve(false, None).await?,
+            https: serve(true, None).await?,
+            private: serve(false, Some(Credentials { username: USERNAME.to_owned(), token: token.clone() })).await?,
+            token,
+            refs: BTreeMap::new(),
+            commits: HashMap::new(),
+        })
+    }
+
+    /// The repository of that name, which is made on first use.
+    pub async fn open(&mut self, name: &RepoName) -> Result<Repository> {
+        let path = self.folder.join(name.as_str());
+        let is_new = !self.refs.contains_key(name);
+        self.refs.entry(name.clone()).or_default();
+        if is_new { Repository::create(&path).await } else { Repository::open(&path) }.map_err(StepError::broken)
+    }
+
+    /// Commits a change, whose [`files_of`] are `written`, and gives the commit's ID.
+    pub async fn commit(&mut self, name: &RepoName, branch: &str, change: &Change, written: Files) -> Result<String> {
+        let message = format!("Commit {} of the scenario", self.commits.len() + 1);
+        let id = self.open(name).await?.commit(branch, change, &message).await.map_err(blame)?;
+        let parent = self.resolve(name, branch).or(self.resolve(name, DEFAULT_BRANCH)).map(str::to_owned);
+        self.commits.insert(id.clone(), Delta { parent, removed: change.remove.clone(), written });
+        self.note_ref(name, branch, Some(id.clone()));
+        Ok(id)
+    }
+
+    /// Notes where a branch or a tag points now, or that it is gone.
+    pub fn note_ref(&mut self, name: &RepoName, reference: &str, commit: Option<String>) {
+        let refs = self.refs.entry(name.clone()).or_default();
+        match commit {
+            Some(commit) => refs.insert(reference.to_owned(), commit),
+            None => refs.remove(reference),
+        };
+    }
+
+    /// The commit of a branch or a tag, or the one whose ID starts so.
+    pub fn resolve(&self, name: &RepoName, revision: &str) -> Option<&str> {
+        let named =
+            self.refs.get(name)?.get(revision.trim_start_matches("refs/heads/").trim_start_matches("refs/tags/"));
+        named
+            .or_else(|| self.commits.keys().find(|id| revision.len() > 3 && id.starts_with(revision)))
+            .map(String::as_str)
+    }
+
+    /// The repository that a source names, however its address is spelt.
+    pub fn named_by(&self, git: &Git) -> Option<&RepoName> {
+        let wanted = location(&git.repo)?;
+        let is_at = |name, field| self.field(name, field).is_ok_and(|url| location(&url).as_ref() == Some(&wanted));
+        self.refs.keys().find(|name| URL_FIELDS.into_iter().any(|field| is_at(name, field)))
+    }
+
+    /// The commit that a source names now, if it is one of these repositories and has that branch or revision.
+    pub fn head(&self, git: &Git) -> Option<&str> {
+        let source = git.status();
+        self.resolve(self.named_by(git)?, if source.revision == "HEAD" { &source.branch } else { &source.revision })
+    }
+
+    /// The objects in each file of a commit.
+    pub fn tree(&self, commit: &str) -> Option<BTreeMap<&FilePath, &[Object]>> {
+        let line = std::iter::successors(Some(self.commits.get(commit)?), |it| self.commits.get(it.parent.as_ref()?));
+        let mut tree = BTreeMap::new();
+        for delta in line.collect::<Vec<_>>().into_iter().rev() {
+            tree.retain(|file: &&FilePath, _| !delta.removed.iter().any(|removed| removed.covers(file)));
+            tree.extend(delta.written.iter().map(|(path, objects)| (path, objects.as_slice())));
+        }
+        Some(tree)
+    }
+
+    /// Takes out of the text all that differs from one run of a scenario to the next.
+    pub fn generalize(&self, text: &str) -> String {
+        let urls = self.refs.keys().flat_map(|name| URL_FIELDS.map(|field| (name, field)));
+        let urls = urls.filter_map(|(name, field)| Some((self.field(name, field).ok()?, name.as_str())));
+        let commits = self.commits.keys().map(|commit| (commit.clone(), "commit"));
+        urls.chain(commits).fold(text.to_owned(), |text, (value, name)| text.replace(&value, &format!("<{name}>")))
+    }
+
+    /// The value of `${git.…}`.
+    pub fn server_field(&self, field: GitField) -> &str {
+        match field {
+            GitField::Authority => self.https.authority().unwrap_or_default(),
+            GitField::Username => USERNAME,
+            GitField::Token => &self.token,
+        }
+    }
+
+    /// The value of `${repo.NAME.…}`.
+    pub fn field(&self, name: &RepoName, field: RepoField) -> Result<String, String> {
+        let repository = Repository::open(&self.folder.join(name.as_str())).map_err(|error| error.to_string())?;
+        let server = match field {
+            RepoField::Commit => {
+                let head = self.resolve(name, DEFAULT_BRANCH).map(str::to_owned);
+                return head.ok_or_else(|| format!("the repository {name} has no commit on {DEFAULT_BRANCH}"));
+            }
+            RepoField::Url if self.is_local => return Ok(repository.url().to_owned()),
+            RepoField::Url | RepoField::HttpUrl => &self.http,
+            RepoField::HttpsUrl => &self.https,
+            RepoField::PrivateUrl => &self.private,
+        };
+        server.url(&repository).map_err(|error| error.to_string())
+    }
+}
+
+/// The port and the path of an address, which is all that tells our own repositories apart.
+fn location(address: &str) -> Option<(Option<u16>, PathBuf)> {
+    let url = Url::parse(address.trim()).ok().or_else(|| Url::from_file_path(address).ok())?;
+    let path = url.path().trim_end_matches('/').trim_end_matches(".git");
+    Some((url.port(), Path::new(path).components().collect()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::location;
+
+    #[test]
+    fn an_address_has_many_spellings() {
+        for other in ["http://127.0.0.1:81/a/", "HTTP://me@localhost:81//a.git", "http://127.0.0.1:81/b/../a/.git/"] {
+            assert_eq!(location(other), location("http://127.0.0.1:81/a"));
+        }
+        assert_eq!(location("/tmp/a/"), location("file:///tmp/a"));
+        assert_ne!(location("http://127.0.0.1:82/a"), location("http://127.0.0.1:81/a"));
+    }
+}

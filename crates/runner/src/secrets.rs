@@ -1,0 +1,65 @@
+//! The one place where credentials and Secrets' values are taken out of what a scenario reports.
+
+use std::{cell::RefCell, collections::BTreeSet};
+
+use kubesync_objects::{Object, ObjectRef};
+use serde_json::Value;
+
+use crate::outcome::{Outcome, Verdict};
+
+/// The values that a scenario has come across, and that no report may show.
+#[derive(Default)]
+pub struct Secrets(RefCell<BTreeSet<String>>);
+
+impl Secrets {
+    pub fn add(&self, value: &str) {
+        // Output is quoted line by line, and a script's output ends in a line break.
+        let lines = value.lines().map(str::trim).filter(|line| line.len() > 16);
+        self.0.borrow_mut().extend([value, value.trim()].into_iter().chain(lines).map(str::to_owned));
+    }
+
+    /// The values of both.
+    pub fn joined(&self, other: &Self) -> Self {
+        Self(RefCell::new(&*self.0.borrow() | &*other.0.borrow()))
+    }
+
+    /// Notes a Secret's values. Any other object has none.
+    pub fn add_from(&self, object: &Object) {
+        for field in ["data", "stringData"].into_iter().filter(|_| object.is_secret()) {
+            let values = object.json()[field].as_object().into_iter().flat_map(serde_json::Map::values);
+            values.filter_map(Value::as_str).for_each(|value| self.add(value));
+        }
+        object.is_secret().then(|| object.secret_texts()).iter().flatten().for_each(|(_, text)| self.add(text));
+    }
+
+    /// Notes the literals of a kustomization's `secretGenerator`, which Kustomize repeats in its errors.
+    pub fn add_from_kustomization(&self, kustomization: &Value) {
+        let generators = kustomization["secretGenerator"].as_array().into_iter().flatten();
+        for literal in generators.filter_map(|it| it["literals"].as_array()).flatten().filter_map(Value::as_str) {
+            self.add(literal.split_once('=').map_or(literal, |(_, value)| value));
+        }
+    }
+
+    /// Replaces each value, in any of its usual spellings.
+    pub fn scrubber(&self) -> impl Fn(&mut String) + use<> {
+        let mut all = Object::new(&ObjectRef::new("v1", "Secret", None, "all"));
+        // The git server's user name is no secret, and is a common word here.
+        let values = self.0.borrow();
+        let values = values.iter().filter(|value| !["kubesync", "a3ViZXN5bmM="].contains(&value.as_str()));
+        all.json_mut()["stringData"] =
+            values.zip(0..).map(|(value, key): (_, u32)| (key.to_string(), value.clone())).collect();
+        move |text| *text = all.scrub(text)
+    }
+
+    /// Every text of an outcome passes through here before anything prints or stores it.
+    pub fn redact(&self, outcome: &mut Outcome) {
+        let Outcome { verdict, steps, events, warnings, dirty: _ } = outcome;
+        let mut texts: Vec<_> = steps.iter_mut().map(|step| &mut step.title).chain(warnings).collect();
+        texts.extend(events.iter_mut().map(|event| &mut event.text));
+        if let Verdict::Failed(failure) | Verdict::Broken(failure) = verdict {
+            texts.push(&mut failure.message);
+            texts.extend(failure.evidence.iter_mut().map(|evidence| &mut evidence.text));
+        }
+        texts.into_iter().for_each(self.scrubber());
+    }
+}

@@ -1,0 +1,70 @@
+//! The `gone` step.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use futures::future::try_join_all;
+use kubesync_scenario::{Form, Lint, Modifiers, Partial, Partials, require};
+
+use crate::{
+    context::{Context, Outputs, Play},
+    error::{Result, StepError},
+    observe::{Selection, namesakes, observe, schema_objection},
+    scene::Scene,
+};
+
+/// Waits until no object matches.
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct Gone(Partials);
+
+impl Play for Gone {
+    const FORM: Form = Form { modifiers: &["for"], takes_file: true, ..Form::WAIT };
+
+    fn lint(&self, _: &Modifiers, _: &mut Lint<'_>) -> Result<(), String> {
+        require(self.0.0.iter().all(|partial| partial.exactly.is_none()), "`exactly` is for `expect`")
+    }
+
+    async fn play(self, context: &mut Context<'_>) -> Result<Outputs> {
+        let Self(Partials(mut partials)) = self;
+        for partial in &mut partials {
+            make_sure_that_it_can_match(context.scene, partial).await?;
+            if partial.object.namespace().is_none()
+                && let Some(namesakes) = namesakes(&context.scene.cluster, partial).await?
+            {
+                context.warn(namesakes);
+            }
+        }
+        let (cluster, lasts) = (&context.scene.cluster, context.modifiers.lasts.map(|span| span.0));
+        let waits = partials
+            .iter()
+            .map(|it| observe(cluster, it, lasts, |found: Selection<'_>| it.gone(found.unwrap_or_default())));
+        try_join_all(waits).await.map(|_| Outputs::default())
+    }
+}
+
+/// Objects go with their CRD. Any other kind that is not served is more likely misspelt.
+async fn make_sure_that_it_can_match(scene: &Scene, partial: &mut Partial) -> Result<()> {
+    let object = &mut partial.object;
+    scene.secrets.add_from(object);
+    match scene.cluster.kind(object.api_version(), object.kind()).await {
+        // The objects may live on in another version.
+        Err(error) if error.is_unknown_kind() && scene.created.defines(object) => {
+            if let Some(served) = scene.cluster.served_in_group(object.group(), object.kind()).await? {
+                object.json_mut()["apiVersion"] = served.api_version.into();
+            }
+        }
+        kind => drop(kind?),
+    }
+    match schema_objection(&scene.cluster, partial).await? {
+        Some(objection) => Err(StepError::failed(format_args!("nothing could match it: {objection}"))),
+        None => Ok(()),
+    }
+}
+
+impl fmt::Display for Gone {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "gone {}", self.0)
+    }
+}

@@ -1,0 +1,171 @@
+//! The `script` step.
+
+use std::{ffi::OsString, fmt, path::PathBuf};
+
+use kubesync_infra::{
+    command::{self, last_lines},
+    files,
+    tools::Tool,
+};
+use kubesync_scenario::{
+    Form, Lint, Modifiers,
+    placeholder::{self, as_text},
+    require,
+};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+use tokio::process::Command;
+
+use crate::{
+    context::{Context, Outputs, Play},
+    error::{Result, StepError},
+    system::Wait,
+};
+
+const QUOTED_LINES: usize = 30;
+const MAX_TITLE: usize = 60;
+
+/// Runs commands in bash, in the file's folder and with KUBECONFIG set. It stops at the first that fails.
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct Script(String);
+
+impl Play for Script {
+    const FORM: Form =
+        Form { modifiers: &["error"], outputs: &["stdout", "stderr"], fills_itself: true, ..Form::PLAIN };
+    const WAIT: Wait = Wait::Program;
+
+    fn lint(&self, _: &Modifiers, _: &mut Lint<'_>) -> Result<(), String> {
+        require(!self.0.trim().is_empty(), "the script is empty")
+    }
+
+    async fn play(self, context: &mut Context<'_>) -> Result<Outputs> {
+        context.scene.created.may_be_more = true;
+        let mut bash = Command::new("bash");
+        let mut lookup = |placeholder: &_| context.scene.value_of(placeholder, context.own_vars).map(Some);
+        let mut count = 0;
+        let text = placeholder::fill_with(&self.0, &mut lookup, |text, value| {
+            // A value reaches the script in a variable, so that it is never read as a command.
+            count += 1;
+            bash.env(format!("KUBESYNC_VALUE_{count}"), as_text(&value));
+            text.push_str(&reference(text, &format!("KUBESYNC_VALUE_{count}"), &as_text(&value)));
+        });
+        bash.args(["--noprofile", "--norc", "-e", "-o", "pipefail", "-c", &text.map_err(StepError::failed)?, "script"]);
+        bash.current_dir(context.folder.join("."))
+            .env_remove("BASH_ENV")
+            .envs(environment(context, self.0.contains("kubectl")).await?);
+        let output = context.scene.cluster.deadline().run(command::output(&mut bash, &[])).await;
+        let output = output
+            .map_err(|expired| StepError::unmet(expired, "the script has not ended"))?
+            .map_err(StepError::broken)?;
+
+        let [stdout, stderr] = [&output.stdout, &output.stderr]
+            .map(|bytes| String::from_utf8_lossy(bytes).trim_end_matches('\n').to_owned());
+        let problem = match &context.modifiers.error {
+            None if !output.status.success() => Some(format!("wanted it to succeed, found {}", output.status)),
+            Some(wanted) if output.status.success() => Some(format!("wanted an error saying {wanted:?}, found none")),
+            Some(wanted) if !stderr.contains(wanted) && !stdout.contains(wanted) => {
+                Some(format!("wanted an error saying {wanted:?}, found another"))
+            }
+            _ => None,
+        };
+        let quoted = [&stdout, &stderr].map(|text| last_lines(text, QUOTED_LINES));
+        let outputs = Outputs {
+            values: [("stdout".to_owned(), stdout.into()), ("stderr".to_owned(), stderr.into())].into_iter().collect(),
+            ..Outputs::default()
+        };
+        match problem.or_else(|| outputs.check(context).err()) {
+            Some(problem) => Err(StepError::failed(problem).with("stdout", &quoted[0]).with("stderr", &quoted[1])),
+            None => Ok(outputs),
+        }
+    }
+}
+
+/// KUBECONFIG, and a PATH that has kubectl if the script names it.
+async fn environment(context: &Context<'_>, needs_kubectl: bool) -> Result<[(&'static str, OsString); 2]> {
+    let (site, folder) = (&context.scene.site, context.scene.folder().join("script"));
+    files::create_dir(&folder).map_err(StepError::broken)?;
+    // kubectl writes `config use-context` and the like to the first file, so the user's own is left alone.
+    let mut kubeconfigs = Vec::new();
+    if let Some(name) = &site.connection.context {
+        kubeconfigs.push(folder.join("context"));
+        let choice = json!({ "apiVersion": "v1", "kind": "Config", "current-context": name });
+        files::write(&kubeconfigs[0], choice.to_string()).map_err(StepError::broken)?;
+    }
+    kubeconfigs.push(site.kubeconfig.clone());
+    let kubectl = if needs_kubectl {
+        Some(site.tools.require(Tool::Kubectl).await.map_err(StepError::broken)?)
+    } else {
+        site.tools.find(Tool::Kubectl)
+    };
+    if let Some(kubectl) = kubectl.filter(|_| !folder.join("kubectl").exists()) {
+        std::os::unix::fs::symlink(kubectl, folder.join("kubectl")).map_err(StepError::broken)?;
+    }
+    let path: Vec<PathBuf> =
+        [folder].into_iter().chain(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())).collect();
+    let join = |paths| std::env::join_paths(paths).map_err(StepError::broken);
+    Ok([("KUBECONFIG", join(kubeconfigs)?), ("PATH", join(path)?)])
+}
+
+/// What stands for a value after this much of a script: the value itself if no shell could misread it, or its variable.
+fn reference(before: &str, variable: &str, value: &str) -> String {
+    if !value.is_empty() && value.chars().all(|c| c.is_ascii_alphanumeric() || "_@%+=:,./-".contains(c)) {
+        return value.to_owned();
+    }
+    let (mut quote, mut chars, mut previous) = (None, before.chars(), ' ');
+    while let Some(c) = chars.next() {
+        match (quote, c) {
+            (None, '#') if previous.is_whitespace() => drop(chars.find(|c| *c == '\n')),
+            (None, '\'' | '"') => quote = Some(c),
+            (Some(open), _) if open == c => quote = None,
+            (None | Some('"'), '\\') => drop(chars.next()),
+            _ => {}
+        }
+        previous = if c == '#' && previous.is_whitespace() { ' ' } else { c };
+    }
+    match quote {
+        Some('\'') => format!("'\"${{{variable}}}\"'"),
+        None if !is_in_here_document(before) => format!("\"${{{variable}}}\""),
+        _ => format!("${{{variable}}}"),
+    }
+}
+
+/// Quotes are text there.
+fn is_in_here_document(before: &str) -> bool {
+    let Some((_, rest)) = before.rsplit_once("<<").filter(|(start, _)| !start.ends_with('<')) else { return false };
+    let delimiter = rest
+        .trim_start_matches(['-', ' '])
+        .split(|c: char| c.is_whitespace() || "|;".contains(c))
+        .next()
+        .unwrap_or_default();
+    rest.contains('\n') && rest.lines().skip(1).all(|line| line.trim() != delimiter.trim_matches(['\'', '"']))
+}
+
+impl fmt::Display for Script {
+    /// Only the first words, since what follows them may be a credential.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let line =
+            self.0.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#')).unwrap_or_default();
+        let words = line.split_whitespace().take_while(|word| !word.contains(['=', '"', '\''])).take(2);
+        write!(f, "script {:.MAX_TITLE$}", words.collect::<Vec<_>>().join(" "))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    #[rstest]
+    #[case("printf %s ", "")]
+    #[case("printf %s \"", "\"")]
+    #[case("printf %s '", "'")]
+    #[case("# it's a comment\nprintf %s ", "")]
+    #[case("tr -d '\\n' <<END\n", "\nEND")]
+    #[case("true <<END\nEND\nprintf %s ", "")]
+    fn a_value_stays_text_wherever_it_stands(#[case] before: &str, #[case] after: &str) {
+        let value = "a  'b' \"$(false)\"; *";
+        let script = [before, &super::reference(before, "V", value), after].concat();
+        let output = std::process::Command::new("bash").args(["-ec", &script]).env("V", value).output().unwrap();
+        assert_eq!(String::from_utf8_lossy(&output.stdout), value, "{script}");
+    }
+}

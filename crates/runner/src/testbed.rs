@@ -1,0 +1,251 @@
+//! A cluster with what is under test on it, for scenarios to be played on.
+
+use std::{
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, UdpSocket},
+    rc::Rc,
+    time::Duration,
+};
+
+use kubesync_infra::{
+    cluster::{self, TestCluster},
+    engine::{self, HostEngine, config_sync},
+    ledger::{self, Entry},
+};
+use kubesync_objects::{Cluster, ConnectError, Deadline, Selector};
+use kubesync_scenario::SyncName;
+use tokio::sync::OnceCell;
+
+use crate::{
+    Suite,
+    clean_up::clean_up,
+    error::{Result, StepError},
+    host::process::Process,
+    outcome::{Outcome, Verdict},
+    plan::{ClusterPlan, EnginePlan, Plan},
+    player::Player,
+    scene::Scene,
+    site::Site,
+    subjects::{Subject, Subjects},
+    system::{
+        controller::UserController,
+        engine::{Engine, INSTALL_LIMIT},
+    },
+};
+
+const SUITE_LIMIT: Duration = Duration::from_mins(2);
+/// A controller counts as started when it has sent requests, and then none for this long.
+const QUIET: Duration = Duration::from_millis(300);
+/// One that sends none, or never stops, is taken as it is after this long.
+const QUIET_LIMIT: Duration = Duration::from_secs(10);
+
+/// A testbed could not be set up or torn down.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum Error {
+    #[error("the cluster already has a RootSync called root-sync, and scenarios would overwrite it")]
+    RootSyncTaken,
+    #[error("cannot tell at which address the cluster's pods reach this machine; give --git-address")]
+    NoGitAddress,
+    #[error("cannot find the running kubesync program")]
+    Program(#[source] std::io::Error),
+    #[error(transparent)]
+    Start(#[from] cluster::Error),
+    #[error(transparent)]
+    Connect(#[from] ConnectError),
+    #[error(transparent)]
+    Cluster(#[from] kubesync_objects::Error),
+    #[error(transparent)]
+    Engine(#[from] engine::Error),
+    #[error(transparent)]
+    Ledger(#[from] ledger::Error),
+}
+
+/// A cluster with what is under test on it.
+pub struct Testbed {
+    pub(crate) plan: Plan,
+    pub(crate) site: Rc<Site>,
+    pub(crate) subjects: Subjects,
+    /// What the suite's `setup` has made and saved.
+    suite_scene: Option<Scene>,
+}
+
+impl Plan {
+    /// Makes a cluster in `entry`, and the engine that the suite gets. Whether that succeeds, fails or is dropped,
+    /// [`Self::tear_down`] undoes it.
+    pub async fn set_up(&self, entry: &Entry, suite: &Suite) -> Result<Testbed, Error> {
+        let engine = self.engine_for(suite);
+        if let ClusterPlan::New(backend) = &self.cluster {
+            let cluster = TestCluster::start(entry, backend, &self.tools).await?;
+            if let (Some(control_plane), EnginePlan::ConfigSyncOnHost { .. }) = (cluster.control_plane(), engine) {
+                control_plane.make_pods().map_err(cluster::Error::from)?;
+            }
+        }
+        let connection = self.connection(entry);
+        let place = Site {
+            cluster: connection.open().await?,
+            connection,
+            kubeconfig: self.kubeconfig(entry),
+            entry: entry.clone(),
+            tools: self.tools.clone(),
+            is_disposable: self.is_disposable(),
+            deletable_kinds: OnceCell::new(),
+        };
+        let subjects = Subjects(self.install(engine, &place).await?.map(Subject::new).into_iter().collect());
+        Ok(Testbed { plan: self.clone(), site: place.into(), subjects, suite_scene: None })
+    }
+
+    async fn install(&self, engine: &EnginePlan, site: &Site) -> Result<Option<Engine>, Error> {
+        let (entry, installer) = (&site.entry, site.within(INSTALL_LIMIT));
+        let program = std::env::current_exe().map_err(Error::Program)?;
+        let on_host = |engine, is_config_sync| Engine { host: Box::new(Process::new(engine)), is_config_sync };
+        Ok(Some(match engine {
+            EnginePlan::None => return Ok(None),
+            _ if !site.is_disposable && site.cluster.once().get(&(&SyncName::default().0).into()).await?.is_some() => {
+                return Err(Error::RootSyncTaken);
+            }
+            EnginePlan::Builtin => {
+                on_host(HostEngine::builtin(entry, &program, &site.connection, &installer).await?, false)
+            }
+            EnginePlan::ConfigSyncOnHost { manifest, programs } => {
+                let engine = HostEngine::config_sync(entry, &program, programs).await?;
+                config_sync::install(entry, &installer, manifest).await?;
+                on_host(engine, true)
+            }
+            EnginePlan::ConfigSync(manifest) => {
+                config_sync::install(entry, &installer, manifest).await?;
+                Engine::in_pods(self.address_for_pods(&installer).await?)
+            }
+            EnginePlan::Installed if config_sync::is_installed(&installer).await? => {
+                Engine::in_pods(self.address_for_pods(&installer).await?)
+            }
+            EnginePlan::Installed => return Err(engine::Error::NotInstalled.into()),
+        }))
+    }
+
+    /// The address at which the cluster's pods reach this machine.
+    async fn address_for_pods(&self, cluster: &Cluster) -> Result<IpAddr, Error> {
+        if let Some(address) = self.git_address {
+            return Ok(address);
+        }
+        let nodes = cluster.list(&cluster.kind("v1", "Node").await?, &Selector::default()).await?;
+        let addresses = nodes.iter().filter_map(|node| node.json()["status"]["addresses"].as_array()).flatten();
+        let mut nodes =
+            addresses.filter(|it| it["type"] == "InternalIP").filter_map(|it| it["address"].as_str()?.parse().ok());
+        nodes.find_map(own_address_towards).ok_or(Error::NoGitAddress)
+    }
+
+    /// Removes the testbed in `entry`. From an existing cluster that is the engine, if we installed it.
+    pub async fn tear_down(&self, entry: &Entry, deadline: Deadline) -> Result<(), Error> {
+        let uninstalled = async {
+            if !self.is_disposable() {
+                engine::uninstall(entry.folder(), &self.connection(entry).open().await?.within(deadline), true).await?;
+            }
+            Ok(())
+        };
+        let uninstalled = uninstalled.await;
+        let entry = entry.clone();
+        kubesync_infra::blocking(move || entry.remove()).await?;
+        uninstalled
+    }
+}
+
+/// Asks the routing table. Connecting a UDP socket sends nothing.
+fn own_address_towards(peer: IpAddr) -> Option<IpAddr> {
+    let any: IpAddr = if peer.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
+    let socket = UdpSocket::bind((any, 0)).ok()?;
+    socket.connect((peer, 9)).ok()?;
+    Some(socket.local_addr().ok()?.ip())
+}
+
+impl Testbed {
+    /// The cluster, as its administrator. It has no deadline yet.
+    pub fn cluster(&self) -> &Cluster {
+        &self.site.cluster
+    }
+
+    /// Plays the suite's `setup`, and starts its controllers. Any failure is one of the infrastructure.
+    pub async fn begin_suite(&mut self, suite: &Suite) -> Outcome {
+        if suite.setup.is_empty() && suite.teardown.is_empty() && suite.controllers.is_empty() {
+            return Verdict::Passed.into();
+        }
+        let mut scene = match self.new_scene().await {
+            Ok(scene) => scene,
+            Err(error) => return Verdict::from(error).into(),
+        };
+        let none = Subjects::default();
+        let mut player = Player::new(&none, &scene, None);
+        let mut held = player.play_all(&mut scene, &suite.setup).await;
+        for controller in &suite.controllers {
+            if held.is_ok() {
+                let starting = self.start(controller, suite, &mut scene);
+                held = player.record(format!("start {}", controller.name), None, starting).await;
+            }
+        }
+        scene.history.draw(&scene.created, &scene.timeline);
+        outcome_of(held, player, self.suite_scene.insert(scene))
+    }
+
+    /// Plays the suite's `teardown`, and takes what `setup` made off a cluster that stays.
+    pub async fn end_suite(&mut self, suite: &Suite) -> Outcome {
+        let Some(mut scene) = self.suite_scene.take() else { return Verdict::Passed.into() };
+        let none = Subjects::default();
+        let mut player = Player::new(&none, &scene, None);
+        let mut held = player.play_each(&mut scene, &suite.teardown).await;
+        let is_spent = self.site.is_disposable;
+        held = held
+            .and(player.record("clean up".to_owned(), None, clean_up(&mut scene, &none, SUITE_LIMIT, is_spent)).await);
+        outcome_of(held, player, &mut scene)
+    }
+
+    /// Lets what is under test talk straight to the API server again, as it must if it is to outlive this process.
+    pub async fn withdraw_proxies(&self) -> anyhow::Result<()> {
+        self.subjects.withdraw_proxies(&self.site).await
+    }
+
+    /// An empty scene that knows what the suite's `setup` has saved.
+    pub(crate) async fn new_scene(&self) -> Result<Scene> {
+        let (address, reads_files) = self.subjects.git_address();
+        let mut scene = tokio::select! {
+            scene = Scene::new(&self.site, address, reads_files) => scene?,
+            Err(exit) = self.subjects.supervise(&self.site) => return Err(exit.into_broken()),
+        };
+        if let Some(suite) = &self.suite_scene {
+            (scene.saved, scene.secrets) = (suite.saved.clone(), scene.secrets.joined(&suite.secrets));
+        }
+        Ok(scene)
+    }
+
+    async fn start(
+        &mut self,
+        controller: &kubesync_scenario::Controller,
+        suite: &Suite,
+        scene: &mut Scene,
+    ) -> Result<()> {
+        scene.allow(SUITE_LIMIT);
+        let system = match &controller.deployment {
+            Some(deployment) => {
+                let address = self.plan.address_for_pods(&scene.cluster).await.map_err(StepError::broken)?;
+                UserController::in_pods(controller, deployment, address, scene).await
+            }
+            None => UserController::on_this_machine(controller, &suite.folder, scene).await,
+        };
+        self.subjects.0.push(Subject::new(system.map_err(StepError::broken)?));
+        let subject = self.subjects.pick(Some(&controller.name))?;
+        if !subject.system.host().is_local() && !self.site.is_disposable {
+            return Ok(());
+        }
+        let proxy = subject.interpose(&self.site).await?;
+        tokio::select! {
+            _ = tokio::time::timeout(QUIET_LIMIT, proxy.quiet_for(QUIET)) => Ok(()),
+            Err(exit) = self.subjects.supervise(&self.site) => Err(exit),
+        }
+    }
+}
+
+fn outcome_of(held: Result<()>, player: Player<'_>, scene: &mut Scene) -> Outcome {
+    let verdict = held.map_or_else(|error| error.into_broken().into(), |()| Verdict::Passed);
+    let mut outcome =
+        Outcome { steps: player.records, warnings: std::mem::take(&mut scene.warnings), ..verdict.into() };
+    scene.secrets.redact(&mut outcome);
+    outcome
+}

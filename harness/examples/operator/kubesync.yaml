@@ -1,0 +1,6 @@
+engine: none
+setup:
+  - apply: { file: orders.yaml }
+controllers:
+  - name: operator
+    command: [operator]
