@@ -9,3 +9,4 @@ mod infra;
 mod model;
 mod provider;
 mod releases;
+mod sources;

@@ -19,17 +19,11 @@ mod status;
 
 use std::{path::PathBuf, sync::Arc};
 
-use futures::future::BoxFuture;
 use kubesync_api::{crd, keys::BUILTIN_ENGINE_LABEL};
 use kubesync_objects::{Cluster, ConnectError, Connection, Deadline, ObjectRef};
+use kubesync_source::kustomize::Kustomize;
 
-pub use crate::{
-    metrics::Metrics,
-    source::git::{Checkout, Credentials},
-};
-
-/// Finds `kustomize`. It is asked only once a source needs rendering, so it may install the program.
-pub type FindKustomize = Box<dyn Fn() -> BoxFuture<'static, Result<PathBuf, String>> + Send + Sync>;
+pub use crate::{metrics::Metrics, source::fetch::Spec as SourceSpec};
 
 /// What the engine needs to start.
 pub struct Options {
@@ -37,8 +31,8 @@ pub struct Options {
     pub connection: Connection,
     /// An existing folder for the checkouts.
     pub work_dir: PathBuf,
-    /// See [`FindKustomize`].
-    pub kustomize: FindKustomize,
+    /// How to render, and where `kustomize` and `helm` come from.
+    pub kustomize: Kustomize,
 }
 
 /// Why the engine does not start.

@@ -2,10 +2,12 @@
 
 use kubesync_api::{
     keys::{self, MANAGED, MANAGER},
-    sync::{GitStatus, SyncId},
+    sync::SyncId,
 };
 use kubesync_objects::Object;
 use serde_json::{Map, Value, json};
+
+use crate::source::origin::Origin;
 
 pub const SOURCE_PATH: &str = "configmanagement.gke.io/source-path";
 pub const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "configmanagement.gke.io");
@@ -23,7 +25,7 @@ const ANNOTATIONS: [&str; 7] = [MANAGED, SOURCE_PATH, OWNING_INVENTORY, TOKEN, G
 const NEVER_DELETED: [&str; 5] = ["default", "kube-system", "kube-public", "kube-node-lease", "gatekeeper-system"];
 
 /// Marks a declared object as managed by the sync, at that commit.
-pub fn stamp(object: &mut Object, sync: &SyncId, git: &GitStatus, commit: &str) {
+pub fn stamp(object: &mut Object, sync: &SyncId, origin: &Origin, commit: &str) {
     if object.annotation(SOURCE_PATH).is_some() {
         let version = object.api_version().rsplit('/').next().unwrap_or_default().to_owned();
         object.set_label(DECLARED_VERSION, version);
@@ -33,13 +35,12 @@ pub fn stamp(object: &mut Object, sync: &SyncId, git: &GitStatus, commit: &str) 
     }
     let namespace = object.namespace().map(|namespace| format!("{namespace}_")).unwrap_or_default();
     let id = format!("{}_{}_{namespace}{}", object.group(), object.kind().to_lowercase(), object.name());
-    let [repo, branch, revision] = [&git.repo, &git.branch, &git.revision].map(|text| json!(text));
     object.set_label(MANAGED_BY.0, MANAGED_BY.1);
     object.set_label(keys::APPLYSET_PART_OF, sync.applyset());
     object.set_annotation(MANAGED, "enabled");
     object.set_annotation(OWNING_INVENTORY, sync.inventory());
     object.set_annotation(TOKEN, commit);
-    object.set_annotation(GIT_CONTEXT, format!(r#"{{"repo":{repo},"branch":{branch},"rev":{revision}}}"#));
+    object.set_annotation(GIT_CONTEXT, origin.context());
     object.set_annotation(MANAGER, sync.manager());
     object.set_annotation(RESOURCE_ID, id);
 }

@@ -4,13 +4,15 @@ use std::{sync::Arc, time::Duration};
 
 use kubesync_api::{
     keys::FIELD_MANAGER,
-    sync::{Condition, ConditionStatus, ErrorSummary, GitStatus, Stage, StageStatus, SyncError, SyncStatus},
+    sync::{Condition, ConditionStatus, ErrorSummary, Stage, StageStatus, SyncError, SyncStatus},
 };
 use kubesync_objects::{Apply, Cluster, Object};
 use serde_json::json;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument as _;
+
+use crate::source::origin::Origin;
 
 /// These keep a status well below the size that the server stores.
 const MAX_ERRORS: usize = 100;
@@ -95,7 +97,7 @@ pub fn summary(total_count: usize) -> ErrorSummary {
 /// One pass of a reconciler over one commit, which is empty if fetching failed.
 #[derive(Clone, Copy)]
 pub struct Attempt<'a> {
-    pub git: &'a GitStatus,
+    pub origin: &'a Origin,
     pub commit: &'a str,
 }
 
@@ -114,12 +116,11 @@ impl Attempt<'_> {
         };
         let new = StageStatus {
             commit: self.commit.to_owned(),
-            git_status: Some(self.git.clone()),
             message: message.to_owned(),
             errors: errors.iter().take(MAX_ERRORS).map(shortened).collect(),
             error_summary: Some(summary(errors.len())),
             last_update: old.last_update.clone(),
-            ..StageStatus::default()
+            ..self.origin.stage()
         };
         if new != *old {
             *old = StageStatus { last_update: Some(now()), ..new };
@@ -166,15 +167,13 @@ impl Attempt<'_> {
 
 #[cfg(test)]
 mod tests {
+    use kubesync_api::sync::OciStatus;
+
     use super::*;
     use crate::problem::Code;
 
-    fn git() -> GitStatus {
-        GitStatus { repo: "r".into(), branch: "main".into(), revision: "HEAD".into(), dir: ".".into() }
-    }
-
     fn end(status: &mut SyncStatus, commit: &str, errors: &[SyncError]) {
-        let attempt = Attempt { git: &git(), commit };
+        let attempt = Attempt { origin: &Origin::Oci(OciStatus { image: "i".into(), dir: ".".into() }), commit };
         attempt.set_stage(status, Stage::Sync, "", errors);
         attempt.set_ended(status, Stage::Sync);
     }

@@ -14,9 +14,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use kubesync_source::program::{QUOTED_LINES, last_lines};
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::command::{QUOTED_LINES, last_lines};
 use crate::files::{self, cannot};
 
 /// Leads the daemon's process group, and kills the group when the program ends or when its stdin closes. Only the

@@ -41,11 +41,7 @@ where
     AbortOnDropHandle::new(tokio::spawn(async move {
         let mut connections = JoinSet::new();
         loop {
-            // A lack of file descriptors, or a connection that is reset in the queue, passes.
-            let Ok((stream, _)) = listener.accept().await else {
-                tokio::time::sleep(ACCEPT_PAUSE).await;
-                continue;
-            };
+            let (stream, _) = accept(|| listener.accept()).await;
             while connections.try_join_next().is_some() {}
             let (tls, answer) = (tls.clone(), answer.clone());
             connections.spawn(async move {
@@ -61,9 +57,32 @@ where
     }))
 }
 
+/// The next connection. A failure, such as a lack of file descriptors or a connection that is reset in the queue,
+/// passes, so it never ends a server.
+pub async fn accept<T, F: Future<Output = std::io::Result<T>>>(mut next: impl FnMut() -> F) -> T {
+    loop {
+        match next().await {
+            Ok(connection) => return connection,
+            Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
+        }
+    }
+}
+
 /// A response with a status and a line of text.
 pub fn plain(status: http::StatusCode, text: impl Into<Bytes>) -> Response<Bytes> {
     let mut response = Response::new(text.into());
     *response.status_mut() = status;
     response
+}
+
+#[cfg(test)]
+mod tests {
+    use rustix::io::Errno;
+
+    #[tokio::test]
+    async fn a_failed_accept_is_followed_by_another() {
+        let mut outcomes = [Err(Errno::MFILE), Err(Errno::CONNABORTED), Ok("connection")].into_iter();
+        let next = || std::future::ready(outcomes.next().unwrap().map_err(Into::into));
+        assert_eq!(super::accept(next).await, "connection");
+    }
 }

@@ -13,7 +13,6 @@
 //! ```
 
 pub mod cluster;
-pub mod command;
 pub mod crds;
 pub mod daemon;
 pub mod download;

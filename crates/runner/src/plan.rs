@@ -56,6 +56,8 @@ pub struct Plan {
     pub engine: EnginePlan,
     /// Where an engine in the cluster reaches this machine, if the user said.
     pub git_address: Option<IpAddr>,
+    /// Whether an engine on this machine may run a kustomization's own programs.
+    pub allows_exec_plugins: bool,
     /// Where programs come from.
     pub tools: Tools,
 }

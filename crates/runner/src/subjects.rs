@@ -7,10 +7,10 @@ use std::{
 };
 
 use anyhow::anyhow;
-use kubesync_infra::command::last_lines;
 use kubesync_objects::Cluster;
 use kubesync_proxy::{Note, Proxy};
 use kubesync_scenario::{ENGINE, SyncName};
+use kubesync_source::program::last_lines;
 use tokio::sync::OnceCell;
 
 use crate::{

@@ -97,19 +97,24 @@ impl Plan {
     async fn install(&self, engine: &EnginePlan, site: &Site) -> Result<Option<Engine>, Error> {
         let (entry, installer) = (&site.entry, site.within(INSTALL_LIMIT));
         let program = std::env::current_exe().map_err(Error::Program)?;
-        let on_host = |engine, is_config_sync| Engine { host: Box::new(Process::new(engine)), is_config_sync };
+        let on_host = async |mut engine: HostEngine, is_config_sync| {
+            if self.allows_exec_plugins {
+                engine.allow_exec_plugins().await?;
+            }
+            Ok::<_, Error>(Engine { host: Box::new(Process::new(engine)), is_config_sync })
+        };
         Ok(Some(match engine {
             EnginePlan::None => return Ok(None),
             _ if !site.is_disposable && site.cluster.once().get(&(&SyncName::default().0).into()).await?.is_some() => {
                 return Err(Error::RootSyncTaken);
             }
             EnginePlan::Builtin => {
-                on_host(HostEngine::builtin(entry, &program, &site.connection, &installer).await?, false)
+                on_host(HostEngine::builtin(entry, &program, &site.connection, &installer).await?, false).await?
             }
             EnginePlan::ConfigSyncOnHost { manifest, programs } => {
                 let engine = HostEngine::config_sync(entry, &program, programs).await?;
                 config_sync::install(entry, &installer, manifest).await?;
-                on_host(engine, true)
+                on_host(engine, true).await?
             }
             EnginePlan::ConfigSync(manifest) => {
                 config_sync::install(entry, &installer, manifest).await?;

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use kubesync_infra::cluster::local;
 use kubesync_infra::ledger::Ledger;
+use kubesync_infra::plugin_folder;
 use kubesync_infra::tools::{Tool, Tools};
-use kubesync_infra::{command, plugin_folder};
-use tokio::process::Command;
+use kubesync_source::Program;
 
 use super::{Exit, install_provider, say};
 
@@ -48,13 +48,12 @@ impl Args {
 
 /// The first line that a program prints, or why it printed none.
 async fn output(program: impl AsRef<std::ffi::OsStr>, args: &[&str]) -> Result<String, String> {
-    let mut command = Command::new(program);
+    let mut command = Program::inheriting(program, PATIENCE);
     // Terraform would otherwise ask its makers for news.
     command.args(args).env("CHECKPOINT_DISABLE", "1");
-    match tokio::time::timeout(PATIENCE, command::text(&mut command)).await {
-        Ok(Ok(text)) => Ok(text.lines().next().unwrap_or_default().to_owned()),
-        Ok(Err(error)) => Err(format!("{:#}", anyhow::Error::from(error)).replace('\n', " ")),
-        Err(_) => Err(format!("no answer in {PATIENCE:?}")),
+    match command.text().await {
+        Ok(text) => Ok(text.lines().next().unwrap_or_default().to_owned()),
+        Err(error) => Err(format!("{:#}", anyhow::Error::from(error)).replace('\n', " ")),
     }
 }
 
@@ -68,6 +67,7 @@ async fn program(tools: &Tools, tool: Tool) -> Finding {
     let version: &[_] = match tool {
         Tool::Kubectl => &["version", "--client"],
         Tool::Kustomize => &["version"],
+        Tool::Helm => &["version", "--short"],
         _ => &["--version"],
     };
     match output(&path, version).await {

@@ -1,17 +1,17 @@
 //! `kubesync engine`, which the other commands and the provider start.
 
-use std::{ffi::OsString, net::SocketAddr, path::PathBuf};
+use std::{ffi::OsString, net::SocketAddr, path::PathBuf, sync::Arc};
 
 use anyhow::Context as _;
-use futures::FutureExt as _;
 use http::{HeaderValue, StatusCode, header::CONTENT_TYPE};
 use kubesync_engine::{Engine, Metrics, Options};
 use kubesync_infra::{
     files,
     http::{plain, serve},
-    tools::{Tool, Tools},
+    tools::Tools,
 };
 use kubesync_objects::Connection;
+use kubesync_source::kustomize::Kustomize;
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -39,21 +39,24 @@ pub struct Args {
     /// The same cluster as its administrator, for standing in for the kubelet
     #[arg(long, value_name = "FILE")]
     admin_kubeconfig: Option<PathBuf>,
+    /// Let kustomizations run programs of their own on this machine
+    #[arg(long)]
+    allow_exec_plugins: bool,
 }
 
 impl Args {
     pub async fn run(self) -> anyhow::Result<Exit> {
-        let Self { kubeconfig, in_cluster, work_dir, metrics_address, config_sync_bin, admin_kubeconfig } = self;
+        let Self { kubeconfig, in_cluster, work_dir, metrics_address, config_sync_bin, admin_kubeconfig, .. } = self;
+        let kustomize = Kustomize::new(Arc::new(Tools::from_env()?), self.allow_exec_plugins);
         files::create_private_dir(&work_dir)?;
         let connection =
             kubeconfig.map_or_else(|| Connection { in_cluster, ..Connection::default() }, Connection::from_file);
         if let Some((programs, admin)) = config_sync_bin.zip(admin_kubeconfig) {
-            let node = Node::connect(&Connection::from_file(admin), &connection, programs, work_dir).await?;
+            let node = Node::connect(&Connection::from_file(admin), &connection, programs, work_dir, kustomize).await?;
             let collector = node.collector();
             let _server = announce(metrics_address, "text/plain; version=0.0.4", move || collector.render()).await?;
             node.run().await?;
         } else {
-            let kustomize = Box::new(|| kustomize().map(|found| found.map_err(|error| format!("{error:#}"))).boxed());
             let engine = Engine::connect(Options { connection, work_dir, kustomize }).await?;
             let metrics = engine.metrics();
             let _server = announce(metrics_address, Metrics::CONTENT_TYPE, move || metrics.render()).await?;
@@ -91,8 +94,4 @@ impl Isolated {
         let status = status.with_context(|| format!("cannot run {}", self.program.display()))?;
         Ok(if status.success() { Exit::Passed } else { Exit::Infrastructure })
     }
-}
-
-async fn kustomize() -> anyhow::Result<PathBuf> {
-    Ok(Tools::from_env()?.require(Tool::Kustomize).await?)
 }

@@ -41,6 +41,9 @@ pub struct TestbedArgs {
     /// The address of this machine at which pods reach the git server and the proxy [default: the one that leads to the nodes]
     #[arg(long, value_name = "IP")]
     git_address: Option<IpAddr>,
+    /// Let kustomizations run their exec plugins, which are the repository's own code, on this machine
+    #[arg(long)]
+    allow_exec_plugins: bool,
     #[command(flatten)]
     kind: KindArgs,
 }
@@ -105,7 +108,7 @@ impl TestbedArgs {
             (EngineArg::None, _) => EnginePlan::None,
             _ => EnginePlan::Builtin,
         };
-        Ok(Plan { cluster, engine, git_address: self.git_address, tools })
+        Ok(Plan { cluster, engine, git_address: self.git_address, allows_exec_plugins: self.allow_exec_plugins, tools })
     }
 
     /// The options that give the same plan again. They go into reports, so a URL that may hold a login is left out.
@@ -134,6 +137,7 @@ impl TestbedArgs {
             .chain(images)
             .filter_map(|(name, value)| Some([format!("--{name}"), value?]))
             .flatten()
+            .chain(self.allow_exec_plugins.then(|| "--allow-exec-plugins".to_owned()))
             .collect()
     }
 
@@ -211,12 +215,13 @@ mod tests {
         let command = TestbedArgs::augment_args(Command::new("run").no_binary_name(true));
         let given = "--cluster local --engine builtin --kubernetes 1.30 --kubeconfig k \
                      --config-sync-manifest https://a:b@example.com/m \
-                     --config-sync-bin b --git-address 10.0.0.1 --kind-image i --kind-workers 2 --kind-config c --kind-load l";
+                     --config-sync-bin b --git-address 10.0.0.1 --kind-image i --kind-workers 2 --kind-config c --kind-load l \
+                     --allow-exec-plugins";
         // The context is the plan's.
         assert_eq!(command.get_arguments().count(), given.matches("--").count() + 1);
         let args = TestbedArgs::from_arg_matches(&command.get_matches_from(given.split(' '))).unwrap();
         let (cluster, tools) = (ClusterPlan::New(Backend::Local), Tools::from_env().unwrap());
-        let plan = Plan { cluster, engine: EnginePlan::Builtin, git_address: None, tools };
+        let plan = Plan { cluster, engine: EnginePlan::Builtin, git_address: None, allows_exec_plugins: false, tools };
         assert_eq!(args.words(&plan).join(" "), given.replace("https://a:b@example.com/m", "URL"));
     }
 }

@@ -8,7 +8,7 @@ use super::{Exit, PROGRESS, say};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  \"$(kubesync tools kubectl)\" get namespaces")]
 pub struct Args {
-    /// etcd, kube-apiserver, kube-controller-manager, kubectl, kind, kustomize, terraform or tofu
+    /// etcd, kube-apiserver, kube-controller-manager, kubectl, kind, kustomize, helm, terraform or tofu
     #[arg(required = true, value_name = "NAME")]
     tools: Vec<Tool>,
     /// The version of kube-apiserver and kube-controller-manager, such as 1.32 or 1.32.3 [default: 1.34]

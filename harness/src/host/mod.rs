@@ -6,12 +6,13 @@
 //! |---|---|
 //! | the kubelet | [`pod`] runs each container whose program is in the user's folder |
 //! | a pod's network | [`network`] gives it loopback alone, with relays to the API server and the collector |
-//! | git-sync, hydration-controller | [`source`] |
+//! | git-sync; and oci-sync, helm-sync and hydration-controller if they are not in that folder | [`source`] |
 //! | the OpenTelemetry agents and collector | [`otlp`] |
 
 pub mod network;
 mod otlp;
 mod pod;
+mod renderers;
 mod source;
 
 use std::collections::HashMap;
@@ -22,6 +23,7 @@ use anyhow::Context;
 use futures::StreamExt;
 use kubesync_api::keys::{MONITORING_NAMESPACE, SYSTEM_NAMESPACE};
 use kubesync_objects::{Change, Cluster, Connection, Deadline, Object, Selector};
+use kubesync_source::kustomize::Kustomize;
 use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -29,6 +31,8 @@ pub use self::otlp::Collector;
 
 /// The programs that the user's folder must hold.
 pub const PROGRAMS: [&str; 3] = ["reconciler-manager", "reconciler", "resource-group"];
+/// Those that are used if it holds them.
+const SIDECARS: [&str; 3] = ["oci-sync", "helm-sync", "hydration-controller"];
 /// Where Config Sync has its Pods. A scenario's own Pods are never run.
 const NAMESPACES: [&str; 3] = [SYSTEM_NAMESPACE, MONITORING_NAMESPACE, "resource-group-system"];
 
@@ -44,6 +48,7 @@ pub struct Node {
     /// Relative, to keep the paths of Unix sockets within their limit.
     work_dir: PathBuf,
     collector: Collector,
+    kustomize: Kustomize,
 }
 
 impl Node {
@@ -53,13 +58,22 @@ impl Node {
         route: &Connection,
         programs: PathBuf,
         work_dir: PathBuf,
+        kustomize: Kustomize,
     ) -> anyhow::Result<Self> {
         network::check().await?;
         let mut server = route.server()?;
         let url = server.server.replace(format!("https://{}", network::API_SERVER)).unwrap_or_default();
         let server_address = url.strip_prefix("https://").context("the API server must serve HTTPS")?.to_owned();
         let cluster = admin.open().await?.within(Deadline::default());
-        Ok(Self { cluster, server: json!(server), server_address, programs, work_dir, collector: Collector::default() })
+        Ok(Self {
+            cluster,
+            server: json!(server),
+            server_address,
+            programs,
+            work_dir,
+            collector: Collector::default(),
+            kustomize,
+        })
     }
 
     /// The metrics of all Pods.

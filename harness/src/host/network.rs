@@ -1,20 +1,22 @@
 //! A network of its own for each program.
 //!
 //! Config Sync's programs all want port 8080 and may probe a cloud's metadata address. In a namespace with only
-//! loopback they reach nothing but two ports, which are relayed through Unix sockets.
+//! loopback they reach nothing but a few ports, which are relayed through Unix sockets: those of the API server, the
+//! collector, and the sources' servers on this machine.
 
 use std::convert::Infallible;
 use std::ffi::OsString;
 use std::io;
 use std::path::Path;
-use std::process::{ExitStatus, Stdio};
+use std::process::ExitStatus;
+use std::time::Duration;
 
 use anyhow::Context;
 use futures::Stream;
-use kubesync_infra::command;
 use kubesync_infra::files::cannot;
+use kubesync_infra::http::accept;
+use kubesync_source::program::{Program, UNTIL_DROPPED};
 use tokio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
-use tokio::process::Command;
 
 /// Inside a namespace, the API server.
 pub const API_SERVER: &str = "127.0.0.1:6443";
@@ -22,39 +24,49 @@ pub const API_SERVER: &str = "127.0.0.1:6443";
 const COLLECTOR: &str = "127.0.0.1:4317";
 pub(super) const API_SERVER_SOCKET: &str = "api.sock";
 pub(super) const COLLECTOR_SOCKET: &str = "otlp.sock";
+/// With a port's number after it.
+const SOURCE_SOCKET: &str = "port-";
 
 /// Root in a user namespace may bring loopback up. With a PID namespace, the end of `unshare` is the end of all.
-fn unshare() -> Command {
-    let mut unshare = Command::new("unshare");
+fn unshare(limit: Duration) -> Program {
+    let mut unshare = Program::bare("unshare", limit);
     unshare.args(["--user", "--map-root-user", "--net", "--pid", "--kill-child", "--"]);
     unshare.args(["/bin/sh", "-c", r#"PATH=$PATH:/usr/sbin:/sbin ip link set lo up && exec "$@""#, "isolate"]);
-    unshare.stdin(Stdio::null()).kill_on_drop(true);
     unshare
 }
 
 /// Fails if this machine cannot make such namespaces.
 pub(super) async fn check() -> anyhow::Result<()> {
-    let made = command::text(unshare().arg("true")).await;
+    let made = unshare(Duration::from_mins(1)).arg("true").text().await;
     made.map(drop).context("--config-sync-bin needs Linux with unprivileged user namespaces, `unshare` and `ip`")
 }
 
 /// A command that runs `program` in `folder`, connected to nothing but the sockets there. Add its arguments.
-pub(super) fn isolated(folder: &Path, program: &Path) -> io::Result<Command> {
-    let mut command = unshare();
+pub(super) fn isolated(folder: &Path, program: &Path) -> io::Result<Program> {
+    let mut command = unshare(UNTIL_DROPPED);
     command.arg(std::env::current_exe()?).args(["isolated", "--"]).arg(program).current_dir(folder);
     Ok(command)
 }
 
-/// The inside of [`isolated`]: relays the two ports until the program ends.
-pub async fn run_inside(program: &OsString, args: &[OsString]) -> io::Result<ExitStatus> {
-    let api_server = relay_out(TcpListener::bind(API_SERVER).await?, API_SERVER_SOCKET);
-    let collector = relay_out(TcpListener::bind(COLLECTOR).await?, COLLECTOR_SOCKET);
-    let mut child = Command::new(program).args(args).spawn()?;
-    tokio::select! {
-        status = child.wait() => status,
-        Err(error) = api_server => Err(error),
-        Err(error) = collector => Err(error),
+/// The inside of [`isolated`]: relays the ports until the program ends.
+pub async fn run_inside(program: &OsString, args: &[OsString]) -> anyhow::Result<ExitStatus> {
+    let mut sockets =
+        vec![(API_SERVER.to_owned(), API_SERVER_SOCKET.into()), (COLLECTOR.into(), COLLECTOR_SOCKET.into())];
+    for entry in std::fs::read_dir(".")? {
+        let name = entry?.file_name().to_string_lossy().into_owned();
+        if let Some(port) = name.strip_prefix(SOURCE_SOCKET) {
+            sockets.push((format!("127.0.0.1:{port}"), name));
+        }
     }
+    for (address, socket) in sockets {
+        tokio::spawn(relay_out(TcpListener::bind(address).await?, socket));
+    }
+    Ok(Program::inheriting(program, UNTIL_DROPPED).args(args).attached().await?)
+}
+
+/// Lets the programs in `folder` reach a port of this machine's loopback, by the same number.
+pub(super) fn open_port(folder: &Path, port: u16) -> anyhow::Result<impl Future<Output = Infallible> + use<>> {
+    Ok(relay_on(listen(&folder.join(format!("{SOURCE_SOCKET}{port}")))?, format!("127.0.0.1:{port}")))
 }
 
 /// Listens at `path`, in place of the socket of an earlier start.
@@ -64,20 +76,20 @@ pub(super) fn listen(path: &Path) -> anyhow::Result<UnixListener> {
 }
 
 pub(super) fn connections(listener: UnixListener) -> impl Stream<Item = io::Result<UnixStream>> {
-    futures::stream::poll_fn(move |context| listener.poll_accept(context).map_ok(|(stream, _)| stream).map(Some))
+    futures::stream::unfold(listener, async |listener| Some((Ok(accept(|| listener.accept()).await.0), listener)))
 }
 
-async fn relay_out(listener: TcpListener, socket: &'static str) -> io::Result<Infallible> {
+async fn relay_out(listener: TcpListener, socket: String) -> Infallible {
     loop {
-        let (tcp, _) = listener.accept().await?;
+        let ((tcp, _), socket) = (accept(|| listener.accept()).await, socket.clone());
         tokio::spawn(async move { join(tcp, UnixStream::connect(socket).await?).await });
     }
 }
 
-/// The outside of the relay to the API server. Each connection ends with its program.
-pub(super) async fn relay_on(listener: UnixListener, address: &str) -> io::Result<Infallible> {
+/// The outside of a relay. Each connection ends with its program.
+pub(super) async fn relay_on(listener: UnixListener, address: String) -> Infallible {
     loop {
-        let ((unix, _), address) = (listener.accept().await?, address.to_owned());
+        let ((unix, _), address) = (accept(|| listener.accept()).await, address.clone());
         tokio::spawn(async move { join(TcpStream::connect(address).await?, unix).await });
     }
 }

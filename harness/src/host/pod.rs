@@ -3,7 +3,7 @@
 //! A Pod gets a folder that stands for its root. Volumes are laid out there, and paths in its containers' arguments
 //! and variables are moved there.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -14,10 +14,11 @@ use futures::future::select_all;
 use k8s_openapi::api::core::v1::{ConfigMap, Container, EnvVar, Pod, PodSpec, Secret, Volume};
 use kubesync_infra::{engine, files, kubeconfig};
 use kubesync_objects::{Apply, Object, ObjectRef};
+use kubesync_source::kustomize::Kustomize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::{Node, network, otlp, source};
+use super::{Node, network, otlp, renderers, source};
 
 const KUBECONFIG: &str = "kubeconfig";
 /// It would need the namespace from a ServiceAccount's volume, and there is one copy of each program anyway.
@@ -45,22 +46,30 @@ pub(super) async fn run(node: &Node, pod: &Object) -> anyhow::Result<Infallible>
     let api_server = network::listen(&folder.join(network::API_SERVER_SOCKET))?;
     let collector = network::listen(&folder.join(network::COLLECTOR_SOCKET))?;
     let mut parts = vec![
-        async { Ok(network::relay_on(api_server, &node.server_address).await?) }.boxed(),
+        network::relay_on(api_server, node.server_address.clone()).map(Ok).boxed(),
         otlp::receive(collector, &node.collector, pod).boxed(),
     ];
+    let mut servers = BTreeSet::new();
     for container in &sandbox.spec.containers {
-        let name = container.command.iter().flatten().next().and_then(|path| path.rsplit('/').next());
-        if let Some(name) = name.filter(|name| super::PROGRAMS.contains(name)) {
+        let command = container.command.iter().flatten().next().and_then(|path| path.rsplit('/').next());
+        let name = command.unwrap_or(&container.name);
+        if super::PROGRAMS.contains(&name) {
             let env = sandbox.prepare(container).await?;
             parts.push(sandbox.execute(container, name, env).boxed());
-        } else if container.name == "git-sync" {
-            let renderer = sandbox.spec.containers.iter().find(|other| other.name == "hydration-controller");
-            let rendering = match renderer {
-                Some(renderer) => Some(sandbox.prepare(renderer).await?),
-                None => None,
-            };
-            parts.push(source::follow(&sandbox.root, sandbox.prepare(container).await?, rendering).boxed());
+        } else if super::SIDECARS.contains(&name) && node.programs.join(name).exists() {
+            let mut env = sandbox.prepare(container).await?;
+            servers.extend(renderers::equip(node, &sandbox.root, container, &mut env).await?);
+            parts.push(sandbox.execute(container, name, env).boxed());
+        } else if name == "hydration-controller" {
+            let kustomize =
+                Kustomize { allows_remote_bases: renderers::has_shell(container), ..node.kustomize.clone() };
+            parts.push(source::render(&sandbox.root, sandbox.prepare(container).await?, kustomize).boxed());
+        } else if name == "git-sync" || super::SIDECARS.contains(&name) {
+            parts.push(source::follow(&sandbox.root, sandbox.prepare(container).await?, &node.kustomize.tools).boxed());
         }
+    }
+    for port in servers {
+        parts.push(network::open_port(&folder, port)?.map(Ok).boxed());
     }
     sandbox.report_ready().await?;
     select_all(parts).await.0
@@ -79,12 +88,17 @@ impl Sandbox<'_> {
                 files::write(&target, content.remove(file).unwrap_or_default())?;
             } else {
                 files::create_dir(&target)?;
-                content.iter().try_for_each(|(name, bytes)| files::write_private(&target.join(name), bytes))?;
+                for (file, bytes) in content.iter().map(|(name, bytes)| (target.join(name), bytes)) {
+                    files::create_dir(file.parent().unwrap_or(&target))?;
+                    files::write_private(&file, bytes)?;
+                }
             }
         }
         let mut env = Env::new();
         for variable in container.env.iter().flatten() {
-            env.insert(variable.name.clone(), self.relocate(container, &self.value(variable).await?));
+            // One variable is a list of paths.
+            let parts: Vec<_> = self.value(variable).await?.split(',').map(|it| self.relocate(container, it)).collect();
+            env.insert(variable.name.clone(), parts.join(","));
         }
         Ok(env)
     }
@@ -92,7 +106,13 @@ impl Sandbox<'_> {
     async fn content(&self, volume: &Volume) -> anyhow::Result<BTreeMap<String, Vec<u8>>> {
         if let Some(source) = &volume.config_map {
             let data = self.read::<ConfigMap>("ConfigMap", &source.name).await?.data.unwrap_or_default();
-            return Ok(data.into_iter().map(|(key, text)| (key, text.into_bytes())).collect());
+            let Some(items) = &source.items else {
+                return Ok(data.into_iter().map(|(key, text)| (key, text.into_bytes())).collect());
+            };
+            return Ok(items
+                .iter()
+                .filter_map(|it| Some((it.path.clone(), data.get(&it.key)?.clone().into())))
+                .collect());
         }
         match volume.secret.as_ref().and_then(|source| source.secret_name.as_ref()) {
             Some(name) => self.secret(name).await,
@@ -143,11 +163,12 @@ impl Sandbox<'_> {
         let args = container.args.iter().flatten().filter(|arg| *arg != LEADER_ELECTION);
         let mut command = network::isolated(&self.root, &self.node.programs.join(name))?;
         command.args(args.map(|arg| self.relocate(container, arg)));
-        command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).envs(env);
-        command.env("RECONCILER_POLLING_PERIOD", format!("{}ms", POLLING_PERIOD.as_millis()));
+        command.envs(env);
+        let period = format!("{}ms", POLLING_PERIOD.as_millis());
+        command.envs(["RECONCILER_POLLING_PERIOD", "HYDRATION_POLLING_PERIOD"].map(|name| (name, &period)));
         command.env("OTEL_METRIC_EXPORT_INTERVAL", POLLING_PERIOD.as_millis().to_string());
         command.env("KUBECONFIG", kubeconfig).env("HOME", &self.root).env("GCE_METADATA_HOST", "127.0.0.1:1");
-        bail!("{name} has ended ({})", command.status().await?)
+        bail!("{name} has ended ({})", command.attached().await?)
     }
 
     /// The Pod has been ready since 1970, so that no Deployment waits out its `minReadySeconds`.

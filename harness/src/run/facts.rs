@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kubesync_infra::command;
-use tokio::process::Command;
+use kubesync_source::git;
 
 /// Each fact, and the variables of Prow and GitHub Actions that may hold it.
 const FROM_VARIABLES: [(&str, &[&str]); 4] = [
@@ -16,7 +15,7 @@ const FROM_VARIABLES: [(&str, &[&str]); 4] = [
 pub async fn of_this_run() -> BTreeMap<String, String> {
     let mut facts = BTreeMap::from([("kubesync".to_owned(), env!("CARGO_PKG_VERSION").to_owned())]);
     // A periodic job has no variable for its commit.
-    if let Ok(commit) = command::text(Command::new("git").args(["rev-parse", "HEAD"])).await {
+    if let Ok(commit) = git::client_in(".".as_ref()).args(["rev-parse", "HEAD"]).text().await {
         facts.insert("commit".to_owned(), commit);
     }
     for (fact, variables) in FROM_VARIABLES {

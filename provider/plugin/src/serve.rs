@@ -124,7 +124,14 @@ async fn run_attached<P: Provider>(listener: UnixListener) -> Result<(), ServeEr
     let (mut interrupts, mut terminations) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     loop {
         let connection = tokio::select! {
-            accepted = listener.accept() => accepted?.0,
+            accepted = listener.accept() => {
+                // A lack of file descriptors passes.
+                let Ok((connection, _)) = accepted else {
+                    tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+                    continue;
+                };
+                connection
+            }
             _ = interrupts.recv() => return Ok(()),
             _ = terminations.recv() => return Ok(()),
         };

@@ -364,6 +364,31 @@ impl Git {
     }
 }
 
+impl Oci {
+    /// The time between looks at the tag.
+    pub fn period(&self) -> Duration {
+        duration_or(self.access.period.as_ref(), Duration::from_secs(15))
+    }
+
+    /// The source as a status reports it.
+    pub fn status(&self) -> super::OciStatus {
+        super::OciStatus { image: self.image.clone(), dir: clean_dir(self.dir.as_ref()) }
+    }
+}
+
+impl Helm {
+    /// The time between looks for a higher version in the range.
+    pub fn period(&self) -> Duration {
+        duration_or(self.access.period.as_ref(), Duration::from_hours(1))
+    }
+
+    /// The source as a status reports it.
+    pub fn status(&self) -> super::HelmStatus {
+        let version = set(self.version.as_ref()).unwrap_or("latest").to_owned();
+        super::HelmStatus { repo: self.repo.clone(), chart: self.chart.clone(), version }
+    }
+}
+
 impl Access {
     /// The name of the Secret with the credentials.
     pub fn secret(&self) -> Option<&str> {

@@ -125,7 +125,7 @@ pub struct OciStatus {
     pub dir: String,
 }
 
-/// A Helm source, with the version that was picked.
+/// A Helm source, with the version or the range that its spec gives.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[expect(missing_docs, reason = "the fields are the spec's")]
 pub struct HelmStatus {

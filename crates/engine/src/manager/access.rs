@@ -1,5 +1,6 @@
-//! What the manager makes for a sync: a ServiceAccount, its bindings, and copies of a RepoSync's Secrets.
+//! What the manager makes for a sync: a ServiceAccount, its bindings, and copies of what a RepoSync's source names.
 
+use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 use kubesync_api::{
     keys::SYSTEM_NAMESPACE,
     sync::{RoleKind, RoleRef, SyncId, SyncKind, SyncObject},
@@ -13,7 +14,7 @@ use crate::{Shared, marks};
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 const ACCOUNT_KINDS: [(&str, &str); 3] =
     [(RBAC, "RoleBinding"), (RBAC, "ClusterRoleBinding"), ("v1", "ServiceAccount")];
-const SECRET_KINDS: [(&str, &str); 1] = [("v1", "Secret")];
+const COPIED_KINDS: [(&str, &str); 2] = [("v1", "Secret"), ("v1", "ConfigMap")];
 const MANAGED_BY: (&str, &str) = ("configsync.gke.io/managed-by", "reconciler-manager");
 /// A token is never renewed, so it must outlast any engine.
 const TOKEN_SECONDS: u64 = 365 * 24 * 60 * 60;
@@ -47,22 +48,42 @@ pub async fn open_account(shared: &Shared, sync: &SyncObject) -> Result<Cluster,
     Ok(shared.options.connection.open_as(&token).await?)
 }
 
-/// Keeps a copy of each of these Secrets of a RepoSync in the system namespace, and of no others.
-pub async fn copy_secrets(cluster: &Cluster, sync: &SyncId, secrets: &[Object]) -> Result<(), Error> {
-    let copy = |secret: &Object| {
-        let name = format!("{}-{}", sync.reconciler(), secret.name());
-        let mut copy = owned(sync, &ObjectRef::new("v1", "Secret", Some(SYSTEM_NAMESPACE), &name));
-        for field in ["data", "type"] {
-            copy.json_mut()[field] = secret.json()[field].clone();
+/// Keeps a copy of each of these Secrets and ConfigMaps of a RepoSync in the system namespace, and of no others.
+pub async fn copy_inputs(cluster: &Cluster, sync: &SyncId, originals: &[Object]) -> Result<(), Error> {
+    let copies: Vec<_> = originals.iter().map(|original| copy(sync, original)).collect();
+    // An immutable copy cannot follow an original that was made anew.
+    for copy in copies.iter().filter(|copy| copy.kind() == "ConfigMap") {
+        if let Some(stale) = cluster.get(&copy.reference()).await?.filter(|it| it.json()["data"] != copy.json()["data"])
+        {
+            delete(cluster, &stale).await?;
         }
-        copy
+    }
+    converge(cluster, sync, &COPIED_KINDS, &copies).await
+}
+
+fn copy(sync: &SyncId, original: &Object) -> Object {
+    let (name, fields) = if original.is_secret() {
+        (format!("{}-{}", sync.reconciler(), original.name()), ["data", "type"])
+    } else {
+        let identity = format!("{}:{}:{}", sync.name, sync.namespace, original.name());
+        let digest = digest(&SHA1_FOR_LEGACY_USE_ONLY, identity.as_bytes());
+        (format!("ns-reconciler-{}", hex::encode(digest)), ["data", "immutable"])
     };
-    converge(cluster, sync, &SECRET_KINDS, &secrets.iter().map(copy).collect::<Vec<_>>()).await
+    let mut copy = owned(sync, &ObjectRef::new("v1", original.kind(), Some(SYSTEM_NAMESPACE), &name));
+    for field in fields {
+        copy.json_mut()[field] = original.json()[field].clone();
+    }
+    if !original.is_secret() {
+        copy.set_annotation("configsync.gke.io/repo-sync-name", &sync.name);
+        copy.set_annotation("configsync.gke.io/repo-sync-namespace", &sync.namespace);
+        copy.set_annotation("configsync.gke.io/original-configmap-name", original.name());
+    }
+    copy
 }
 
 /// Deletes all that was made for the sync.
 pub async fn remove_all(cluster: &Cluster, sync: &SyncId) -> Result<(), Error> {
-    converge(cluster, sync, &[&SECRET_KINDS[..], &ACCOUNT_KINDS].concat(), &[]).await
+    converge(cluster, sync, &[&COPIED_KINDS[..], &ACCOUNT_KINDS].concat(), &[]).await
 }
 
 /// Applies `wanted`, and deletes the sync's other objects of those kinds.

@@ -1,51 +1,23 @@
 //! Decides whether a sync gets a reconciler, and how its spec is respelt when it first does.
 
-use base64::{Engine as _, engine::general_purpose::STANDARD};
 use kubesync_api::{
     duration::GoDuration,
-    sync::{Git, GitAuth, SourceFormat, SourceType, SyncKind, SyncObject},
+    sync::{SourceFormat, SyncKind, SyncObject},
 };
-use kubesync_objects::Object;
 use serde_json::{Value, json};
 
-use crate::source::git::Credentials;
+use crate::source::fetch::Spec;
 
 /// The source to follow, or why the sync stalls.
-pub fn source(sync: &SyncObject) -> Result<&Git, String> {
+pub fn source(sync: &SyncObject) -> Result<Spec, String> {
     if let Some(violation) = sync.violations().first() {
         return Err(violation.to_string());
     }
-    let unsupported = |what: &str, advice: &str| Err(format!("the built-in engine does not support {what}: {advice}"));
-    let use_real = "use Config Sync itself";
-    let format = sync.spec.source_format.filter(|_| sync.kind == SyncKind::RootSync);
-    match (sync.spec.source_type, &sync.spec.git) {
-        (SourceType::Oci, _) => unsupported("OCI sources", use_real),
-        (SourceType::Helm, _) | (_, None) => unsupported("Helm sources", use_real),
-        _ if sync.kind == SyncKind::RootSync && format != Some(SourceFormat::Unstructured) => {
-            unsupported("the hierarchy format, which is a RootSync's default", "set sourceFormat to unstructured")
-        }
-        (_, Some(git)) if matches!(git.auth, GitAuth::None | GitAuth::Token) => Ok(git),
-        _ => unsupported("this kind of git auth", "use none or token"),
+    if sync.kind == SyncKind::RootSync && sync.spec.source_format != Some(SourceFormat::Unstructured) {
+        let what = "the hierarchy format, which is a RootSync's default";
+        return Err(format!("the built-in engine does not support {what}: set sourceFormat to unstructured"));
     }
-}
-
-/// What the Secrets that the source names hold, or why the sync stalls. `secrets` are those that exist.
-pub fn credentials(git: &Git, secrets: &[Object]) -> Result<Credentials, String> {
-    let value = |name: &str, key: &str, needed_by: &str| {
-        let secret = secrets.iter().find(|secret| secret.name() == name);
-        let secret = secret.ok_or_else(|| format!("Secret {name} not found: {needed_by}"))?;
-        let decoded = secret.json()["data"][key].as_str().and_then(|text| STANDARD.decode(text).ok());
-        decoded.ok_or_else(|| format!("Secret {name} has no key {key:?}: {needed_by}"))
-    };
-    let mut credentials = Credentials::default();
-    if let Some(name) = git.access.secret() {
-        let needed_by = "token auth needs it to log in to the git server";
-        credentials.login = Some((value(name, "username", needed_by)?, value(name, "token", needed_by)?));
-    }
-    if let Some(name) = git.access.ca_secret() {
-        credentials.authority = Some(value(name, "cert", "caCertSecretRef needs it to trust the git server")?);
-    }
-    Ok(credentials)
+    Spec::of(sync)
 }
 
 /// The merge patch that respells a valid spec as a round trip through Config Sync's Go types does.
@@ -53,11 +25,12 @@ pub fn credentials(git: &Git, secrets: &[Object]) -> Result<Credentials, String>
 /// Clients must cope with that on a real cluster, so they meet it here too.
 pub fn respelling(spec: &Value) -> Value {
     let duration = |value: &Value| Some(json!(value.as_str()?.parse::<GoDuration>().ok()?.to_string()));
-    let mut patch = json!({ "git": { "period": duration(&spec["git"]["period"]).unwrap_or_else(|| json!("0s")) } });
-    for (field, value) in spec["git"].as_object().into_iter().flatten() {
-        if *value == "" || *value == false {
-            patch["git"][field] = Value::Null;
+    let mut patch = json!({});
+    for (source, fields) in ["git", "oci", "helm"].into_iter().filter_map(|it| Some((it, spec[it].as_object()?))) {
+        for (field, _) in fields.iter().filter(|(_, value)| *value == "" || **value == false) {
+            patch[source][field] = Value::Null;
         }
+        patch[source]["period"] = duration(&spec[source]["period"]).unwrap_or_else(|| json!("0s"));
     }
     for field in ["apiServerTimeout", "reconcileTimeout"] {
         if let Some(respelt) = duration(&spec["override"][field]) {
@@ -98,21 +71,11 @@ mod tests {
 
     #[rstest]
     #[case("git: {repo: r, auth: none}", "hierarchy")]
-    #[case("sourceType: oci, oci: {image: i, auth: none}", "OCI")]
-    #[case("sourceType: helm, helm: {repo: r, chart: c, auth: none}", "Helm")]
-    #[case("sourceFormat: unstructured, git: {repo: r, auth: gcenode}", "git auth")]
+    #[case("sourceFormat: unstructured, sourceType: oci, oci: {image: i, auth: gcenode}", "auth")]
+    #[case("sourceFormat: unstructured, git: {repo: r, auth: gcenode}", "auth")]
     fn what_is_not_supported_stalls_and_says_so(#[case] spec: &str, #[case] words: &str) {
         let message = source(&root_sync(spec)).unwrap_err();
         assert!(message.contains("does not support") && message.contains(words), "{message}");
-    }
-
-    #[test]
-    fn a_missing_auth_secret_and_a_missing_ca_secret_read_differently() {
-        let message = |spec| credentials(&root_sync(spec).spec.git.unwrap(), &[]).err().unwrap();
-        assert!(message("git: {repo: r, auth: token, secretRef: {name: s}}").starts_with("Secret s not found: token"));
-        assert!(
-            message("git: {repo: r, auth: none, caCertSecretRef: {name: s}}").starts_with("Secret s not found: caCert")
-        );
     }
 
     #[test]

@@ -32,11 +32,13 @@ use crate::{
 
 /// The field manager of what the manager writes.
 const FIELD_MANAGER: &str = "configsync.gke.io/reconciler-manager";
+const VALUES_FILES: &str = "valuesFileRefs";
 
 /// What a watch of the manager's is about.
 #[derive(Clone, Copy)]
 pub enum Subject {
     Sync(SyncKind),
+    /// A Secret or a ConfigMap, which a source may name.
     Secret,
     Inventory,
 }
@@ -45,8 +47,11 @@ pub type Watches = SelectAll<BoxStream<'static, (Subject, Change)>>;
 
 pub async fn watches(cluster: &Cluster) -> Result<Watches, Error> {
     let syncs = SyncKind::ALL.map(|kind| (Subject::Sync(kind), sync::API_VERSION, kind.as_str()));
-    let others =
-        [(Subject::Secret, "v1", "Secret"), (Subject::Inventory, resource_group::API_VERSION, resource_group::KIND)];
+    let others = [
+        (Subject::Secret, "v1", "Secret"),
+        (Subject::Secret, "v1", "ConfigMap"),
+        (Subject::Inventory, resource_group::API_VERSION, resource_group::KIND),
+    ];
     let mut watches = Vec::new();
     for (subject, api_version, kind) in syncs.into_iter().chain(others) {
         let changes = cluster.watch(&cluster.kind(api_version, kind).await?, &Selector::default());
@@ -93,6 +98,9 @@ impl Manager {
             (Subject::Sync(kind), Change::Applied(sync)) => self.supervise(kind, &sync),
             (Subject::Sync(_), Change::Deleted(sync)) => drop(self.supervised.remove(sync.uid())),
             (Subject::Secret, Change::Listed(_)) => self.secrets_changed(SYSTEM_NAMESPACE),
+            // Of all the ConfigMaps that syncs apply, only those that can hold a chart's values matter.
+            (Subject::Secret, Change::Applied(map)) if map.kind() == "ConfigMap" && !self.follows_a_chart() => {}
+            (Subject::Secret, Change::Deleted(map)) if map.kind() == "ConfigMap" && !self.follows_a_chart() => {}
             (Subject::Secret, Change::Applied(secret) | Change::Deleted(secret)) => {
                 self.secrets_changed(secret.namespace().unwrap_or_default());
             }
@@ -107,7 +115,10 @@ impl Manager {
 
     fn supervise(&mut self, kind: SyncKind, sync: &Object) {
         let metadata = &sync.json()["metadata"];
-        let intent = json!([metadata["generation"], metadata["annotations"], metadata["deletionTimestamp"]]);
+        let intent = json!({
+            "metadata": [metadata["generation"], metadata["annotations"], metadata["deletionTimestamp"]],
+            VALUES_FILES: sync.json()["spec"]["helm"][VALUES_FILES],
+        });
         if let Some(supervised) = self.supervised.get_mut(sync.uid()) {
             if std::mem::replace(&mut supervised.intent, intent) != supervised.intent {
                 supervised.wake.notify_one();
@@ -119,6 +130,10 @@ impl Manager {
         let task = AbortOnDropHandle::new(tokio::spawn(supervisor.run(Arc::clone(&wake)).instrument(span)));
         let namespace = sync.namespace().unwrap_or_default().to_owned();
         self.supervised.insert(sync.uid().to_owned(), Supervised { kind, namespace, intent, wake, _task: task });
+    }
+
+    fn follows_a_chart(&self) -> bool {
+        self.supervised.values().any(|it| it.intent[VALUES_FILES].is_array())
     }
 
     /// The system namespace holds copies for every sync.

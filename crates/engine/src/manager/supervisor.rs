@@ -7,9 +7,10 @@ use std::{
 
 use kubesync_api::{
     keys,
-    sync::{Condition, Git, SyncError, SyncKind, SyncObject},
+    sync::{Condition, SyncError, SyncKind, SyncObject},
 };
 use kubesync_objects::{Apply, Object, ObjectRef};
+use kubesync_source::Access;
 use serde_json::{Value, json};
 use tokio::sync::{Notify, watch};
 use tokio_util::task::AbortOnDropHandle;
@@ -21,7 +22,7 @@ use crate::{
     metrics::{self, Recorder, Timer},
     problem::Code,
     reconciler::{Applier, Reconciler},
-    source::git::Credentials,
+    source::{fetch::Fetcher, inputs::Inputs},
     status::{Status, condition, set_condition, summary},
 };
 
@@ -51,7 +52,7 @@ pub struct Supervisor {
     target: ObjectRef,
     uid: String,
     status: Status,
-    credentials: watch::Sender<Credentials>,
+    credentials: watch::Sender<Access>,
     /// The reconciler, and the generation that it serves.
     running: Option<(i64, AbortOnDropHandle<()>)>,
 }
@@ -119,14 +120,14 @@ impl Supervisor {
     async fn serve(&mut self, live: &Object) -> Result<(), Error> {
         let parse = |object: &Object| object.parse::<SyncObject>().map_err(|error| Error::Invalid(error.to_string()));
         let mut sync = parse(live)?;
-        let git = admit::source(&sync).map_err(Error::Invalid)?.clone();
-        let secrets = self.secrets(&git).await?;
-        let credentials = admit::credentials(&git, &secrets).map_err(Error::Invalid)?;
+        let source = admit::source(&sync).map_err(Error::Invalid)?;
+        let objects = self.named_objects(&source.inputs()).await?;
+        let Inputs { access: credentials, values } = Inputs::read(&source, &objects).map_err(Error::Invalid)?;
         if !live.finalizers().any(|finalizer| finalizer == FINALIZERS[0]) {
             sync = parse(&self.take_on(live, &sync).await?)?;
         }
         if sync.kind == SyncKind::RepoSync {
-            access::copy_secrets(&self.shared.cluster, &sync.id(), &secrets).await?;
+            access::copy_inputs(&self.shared.cluster, &sync.id(), &objects).await?;
         }
         self.credentials.send_if_modified(|current| std::mem::replace(current, credentials) != *current);
 
@@ -135,8 +136,8 @@ impl Supervisor {
         if self.running.as_ref().is_none_or(|(served, task)| *served != generation || task.is_finished()) {
             self.stop().await;
             let account = access::open_account(&self.shared, &sync).await?;
-            let new = Reconciler::new(&self.shared, &sync, &git, &account, self.status.clone());
-            reconciler = Some(new.map_err(Error::Checkout)?);
+            let fetcher = Fetcher::new(&self.shared, &sync, &source, values).map_err(Error::Checkout)?;
+            reconciler = Some(Reconciler::new(&self.shared, &sync, fetcher, &account, self.status.clone()));
         }
         self.status.update(|status| {
             (status.observed_generation, status.reconciler) = (generation, sync.id().reconciler());
@@ -223,14 +224,14 @@ impl Supervisor {
         Ok(self.shared.cluster.get(&self.target).await?.filter(|live| live.uid() == self.uid))
     }
 
-    /// Those of the Secrets that the source names that exist.
-    async fn secrets(&self, git: &Git) -> Result<Vec<Object>, Error> {
-        let mut secrets = Vec::new();
-        for name in [git.access.secret(), git.access.ca_secret()].into_iter().flatten() {
-            let target = ObjectRef::new("v1", "Secret", self.target.namespace.as_deref(), name);
-            secrets.extend(self.shared.cluster.get(&target).await?);
+    /// Those of the Secrets and ConfigMaps that exist in the sync's namespace.
+    async fn named_objects(&self, names: &[(&str, &str)]) -> Result<Vec<Object>, Error> {
+        let mut found = Vec::new();
+        for (kind, name) in names {
+            let target = ObjectRef::new("v1", kind, self.target.namespace.as_deref(), name);
+            found.extend(self.shared.cluster.get(&target).await?);
         }
-        Ok(secrets)
+        Ok(found)
     }
 }
 

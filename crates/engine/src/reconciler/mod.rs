@@ -11,8 +11,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use kubesync_api::sync::{Git, GitStatus, NamespaceStrategy, Stage, StageStatus, SyncError, SyncKind, SyncObject};
+use kubesync_api::sync::{NamespaceStrategy, Stage, StageStatus, SyncError, SyncKind, SyncObject};
 use kubesync_objects::{Cluster, Object};
+use kubesync_source::{Access, Snapshot};
 use tokio::sync::{mpsc, watch};
 
 pub use self::applier::Applier;
@@ -22,17 +23,15 @@ use crate::{
     metrics::{self, Counter, Gauge, Timer},
     problem::Code,
     source::{
-        git::{Checkout, Credentials},
+        fetch::Fetcher,
         plan::{Plan, Scopes},
-        read::{self, Folder, Manifest},
+        read::{Folder, Manifest},
     },
     status::Status,
 };
 
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LONGEST_RETRY: Duration = Duration::from_secs(8);
-/// A shorter period would only burn processor time.
-const SHORTEST_PERIOD: Duration = Duration::from_millis(10);
 
 /// Why an attempt is made.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,61 +61,49 @@ struct Declared {
 
 /// See the [module](self).
 pub struct Reconciler {
-    shared: Arc<Shared>,
     applier: Arc<Applier>,
     report: Report,
-    git: GitStatus,
-    period: Duration,
     creates_namespaces: bool,
-    checkout: Checkout,
+    fetcher: Fetcher,
     declared: Declared,
     remediator: Option<Remediator>,
 }
 
 impl Reconciler {
     /// A reconciler that reads and writes the source's objects through `account`.
-    pub fn new(
-        shared: &Arc<Shared>,
-        sync: &SyncObject,
-        git: &Git,
-        account: &Cluster,
-        status: Status,
-    ) -> std::io::Result<Self> {
+    pub fn new(shared: &Arc<Shared>, sync: &SyncObject, fetcher: Fetcher, account: &Cluster, status: Status) -> Self {
         let applier = Arc::new(Applier::new(shared, sync, account));
         let strategy = sync.spec.overrides.as_ref().and_then(|overrides| overrides.namespace_strategy);
-        Ok(Self {
-            shared: Arc::clone(shared),
-            report: Report::new(status, git.status(), Arc::clone(&applier)),
+        Self {
+            report: Report::new(status, fetcher.origin.clone(), Arc::clone(&applier)),
             applier,
-            git: git.status(),
-            period: git.period().max(SHORTEST_PERIOD),
             creates_namespaces: sync.kind == SyncKind::RootSync && strategy != Some(NamespaceStrategy::Explicit),
-            checkout: Checkout::new(&shared.options.work_dir, git.clone())?,
+            fetcher,
             declared: Declared::default(),
             remediator: None,
-        })
+        }
     }
 
     /// Syncs each new commit, and retries one that failed, until the future is dropped.
-    pub async fn run(mut self, mut credentials: watch::Receiver<Credentials>) {
+    pub async fn run(mut self, mut credentials: watch::Receiver<Access>) {
         let (complain, mut complaints) = mpsc::unbounded_channel();
         let (mut attempted, mut trigger) = (None, Trigger::Start);
         let (mut retry_at, mut pause) = (None::<Instant>, FIRST_RETRY);
         loop {
             let login = credentials.borrow_and_update().clone();
             let is_due = retry_at.take_if(|at| *at <= Instant::now()).is_some();
-            let succeeded = match self.checkout.update(&login).await {
-                Ok(commit) if attempted.as_ref() != Some(&commit) => {
-                    tracing::info!("syncing commit {commit}");
-                    (retry_at, pause) = (None, FIRST_RETRY);
+            let succeeded = match self.fetcher.fetch(&login).await {
+                Ok(fetched) if attempted.as_ref() != Some(&fetched.revision) => {
+                    tracing::info!("syncing commit {}", fetched.revision);
+                    (attempted, retry_at, pause) = (Some(fetched.revision.clone()), None, FIRST_RETRY);
                     let trigger = std::mem::replace(&mut trigger, Trigger::Commit);
-                    Some(self.attempt(attempted.insert(commit), trigger, &complain).await)
+                    Some(self.attempt(&fetched, trigger, &complain).await)
                 }
-                Ok(commit) if is_due => Some(self.attempt(&commit, Trigger::Retry, &complain).await),
+                Ok(fetched) if is_due => Some(self.attempt(&fetched, Trigger::Retry, &complain).await),
                 Ok(_) => None,
-                Err(error) => {
+                Err((commit, error)) => {
                     attempted = None;
-                    self.report.blocked("", Stage::Source, &[Code::Fetch.error(error)]);
+                    self.report.blocked(&commit, Stage::Source, &[error]);
                     Some(false)
                 }
             };
@@ -131,7 +118,7 @@ impl Reconciler {
 
             let until_retry = retry_at.map(|at| at.saturating_duration_since(Instant::now()));
             tokio::select! {
-                () = tokio::time::sleep(until_retry.unwrap_or(self.period).min(self.period)) => {}
+                () = tokio::time::sleep(until_retry.unwrap_or(self.fetcher.period).min(self.fetcher.period)) => {}
                 Ok(()) = credentials.changed() => {}
                 Some((commit, error)) = complaints.recv() => {
                     if commit == self.declared.commit {
@@ -144,12 +131,13 @@ impl Reconciler {
     }
 
     /// Returns whether the commit synced without an error.
-    async fn attempt(&mut self, commit: &str, trigger: Trigger, complain: &remediator::Complaints) -> bool {
+    async fn attempt(&mut self, fetched: &Snapshot, trigger: Trigger, complain: &remediator::Complaints) -> bool {
+        let commit = fetched.revision.as_str();
         // A commit that was read cleanly is not read again: if one of its kinds vanishes, that is a sync error.
         let is_known =
             trigger == Trigger::Retry && self.declared.commit == commit && self.declared.plan.unknown.is_empty();
         if !is_known {
-            let plan = match self.load(commit, trigger).await {
+            let plan = match self.load(fetched, trigger).await {
                 Ok(plan) => plan,
                 Err((stage, errors)) => {
                     self.report.blocked(commit, stage, &errors);
@@ -184,24 +172,23 @@ impl Reconciler {
     }
 
     /// Renders, reads and checks the checked-out commit.
-    async fn load(&mut self, commit: &str, trigger: Trigger) -> Result<Plan, (Stage, Vec<SyncError>)> {
+    async fn load(&mut self, fetched: &Snapshot, trigger: Trigger) -> Result<Plan, (Stage, Vec<SyncError>)> {
         let in_source = |error| (Stage::Source, vec![error]);
         let start = Instant::now();
-        let files = self.checkout.files().await.map_err(|error| in_source(Code::Fetch.error(error)))?;
-        let folder = Folder::new(self.checkout.root(), &self.git.dir, files).map_err(in_source)?;
-        let rendered = folder.render(&self.shared.options.kustomize).await;
+        let rendered = self.fetcher.render(fetched).await;
         self.time("read", trigger, rendered.is_ok(), start);
         let rendered = rendered.map_err(|error| (Stage::Rendering, vec![error]))?;
         self.report.rendering =
             if rendered.is_some() { StageStatus::RENDERING_SUCCEEDED } else { StageStatus::RENDERING_SKIPPED };
 
         let start = Instant::now();
-        let read = tokio::task::spawn_blocking(move || match rendered {
-            Some((path, text)) => read::parse(&path, &text).map_err(|error| vec![error]),
-            None => folder.read(),
-        });
+        let source = rendered.as_ref().unwrap_or(fetched);
+        let files = source.files().map_err(|error| in_source(Code::Fetch.error(error)))?;
+        let files = files.iter().map(|path| path.to_string_lossy().into_owned()).collect();
+        let folder = Folder::new(source.folder.clone(), self.fetcher.origin.dir(), files).map_err(in_source)?;
+        let read = tokio::task::spawn_blocking(move || folder.read());
         let plan = match read.await {
-            Ok(Ok(manifests)) => self.plan(manifests, commit).await,
+            Ok(Ok(manifests)) => self.plan(manifests, &fetched.revision).await,
             Ok(Err(errors)) => Err(errors),
             Err(panic) => {
                 self.applier.metrics.count(Counter::InternalErrors, &[("source", "parser")]);
@@ -224,7 +211,7 @@ impl Reconciler {
             }
         }
         for object in &mut plan.objects {
-            marks::stamp(object, sync, &self.git, commit);
+            marks::stamp(object, sync, &self.fetcher.origin, commit);
         }
         Ok(plan)
     }

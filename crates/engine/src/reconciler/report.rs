@@ -2,18 +2,19 @@
 
 use std::sync::Arc;
 
-use kubesync_api::sync::{GitStatus, Stage, StageStatus, SyncError, SyncKind};
+use kubesync_api::sync::{Stage, StageStatus, SyncError, SyncKind};
 
 use super::Applier;
 use crate::{
     metrics::{self, Gauge},
     problem::Code,
+    source::origin::Origin,
     status::{Attempt, Status},
 };
 
 pub struct Report {
     status: Status,
-    git: GitStatus,
+    origin: Origin,
     applier: Arc<Applier>,
     /// What the rendering stage says when it has no error.
     pub rendering: &'static str,
@@ -24,9 +25,17 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn new(status: Status, git: GitStatus, applier: Arc<Applier>) -> Self {
+    pub fn new(status: Status, origin: Origin, applier: Arc<Applier>) -> Self {
         let rendering = StageStatus::RENDERING_SKIPPED;
-        Self { status, git, applier, rendering, source_errors: Vec::new(), sync_errors: Vec::new(), is_blocked: false }
+        Self {
+            status,
+            origin,
+            applier,
+            rendering,
+            source_errors: Vec::new(),
+            sync_errors: Vec::new(),
+            is_blocked: false,
+        }
     }
 
     /// Nothing of the commit is applied.
@@ -40,7 +49,7 @@ impl Report {
         self.count(Stage::Rendering, only_in(Stage::Rendering));
         // A missing folder is a failed fetch, and those name no commit.
         let commit = if errors.iter().any(|error| Code::Fetch.marks(error)) { "" } else { commit };
-        let attempt = Attempt { git: &self.git, commit };
+        let attempt = Attempt { origin: &self.origin, commit };
         self.status.update(|status| {
             attempt.set_stage(status, Stage::Source, "", only_in(Stage::Source));
             if !commit.is_empty() {
@@ -58,7 +67,7 @@ impl Report {
         (self.source_errors, self.is_blocked) = (unknown.to_vec(), false);
         self.count(Stage::Source, unknown);
         self.count(Stage::Rendering, &[]);
-        let attempt = Attempt { git: &self.git, commit };
+        let attempt = Attempt { origin: &self.origin, commit };
         self.status.update(|status| {
             attempt.set_stage(status, Stage::Source, "", unknown);
             attempt.set_stage(status, Stage::Rendering, self.rendering, &[]);
@@ -93,7 +102,7 @@ impl Report {
 
     fn write_sync_stage(&self, commit: &str) {
         self.count(Stage::Sync, &self.sync_errors);
-        let attempt = Attempt { git: &self.git, commit };
+        let attempt = Attempt { origin: &self.origin, commit };
         self.status.update(|status| {
             attempt.set_stage(status, Stage::Sync, "", &self.sync_errors);
             if status.source.commit == commit {

@@ -1,18 +1,12 @@
-//! Reads the objects in a folder of a work tree, through Kustomize if it has a kustomization.
+//! Reads the objects in a folder of a work tree.
 
 use std::path::{Path, PathBuf};
 
-use kubesync_api::{
-    keys::LOCAL_CONFIG,
-    source::{is_kustomization, is_manifest},
-    sync::SyncError,
-};
+use kubesync_api::{keys::LOCAL_CONFIG, source::is_manifest, sync::SyncError};
 use kubesync_objects::{InvalidObject, Object, yaml};
 use serde::de::IgnoredAny;
-use tokio::process::Command;
 
-use super::{TIMEOUT, output};
-use crate::{FindKustomize, problem::Code};
+use crate::problem::Code;
 
 /// YAML at the top of a repository that is meant for its CI system.
 const NOT_MANIFESTS: [&str; 3] = [".github", ".gitlab", ".gitlab-ci.yml"];
@@ -28,7 +22,6 @@ pub struct Manifest {
 /// The folder that a sync names.
 pub struct Folder {
     root: PathBuf,
-    dir: PathBuf,
     /// The files beneath it, from the top of the repository.
     files: Vec<String>,
 }
@@ -41,25 +34,7 @@ impl Folder {
         let dir = resolved.strip_prefix(&root).map_err(|_| missing())?.to_owned();
         let is_for_ci = |file: &Path| NOT_MANIFESTS.iter().any(|name| file.starts_with(name));
         files.retain(|file| Path::new(file).starts_with(&dir) && !is_for_ci(Path::new(file)));
-        Ok(Self { root, dir, files })
-    }
-
-    /// Runs Kustomize, and gives the kustomization's path and the output. There is none without a kustomization.
-    pub async fn render(&self, kustomize: &FindKustomize) -> Result<Option<(String, String)>, SyncError> {
-        let is_own = |file: &&String| is_kustomization(file) && Path::new(file).parent() == Some(&self.dir);
-        let Some(path) = self.files.iter().find(is_own) else { return Ok(None) };
-        let program = kustomize().await.map_err(|error| Code::RenderingInternal.error(error))?;
-        let mut build = Command::new(program);
-        // A remote base must not be fetched with this machine's credentials.
-        build.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).env("GIT_CONFIG_NOSYSTEM", "1");
-        let running = tokio::time::timeout(TIMEOUT, output(build.arg("build").current_dir(self.root.join(&self.dir))));
-        match running.await.unwrap_or_else(|_| Err(format!("it did not end within {} seconds", TIMEOUT.as_secs()))) {
-            Ok(text) => Ok(Some((path.clone(), text))),
-            Err(stderr) => {
-                let stderr = stderr.replace(&format!("{}/", self.root.display()), "");
-                Err(Code::Rendering.in_file(path, format_args!("kustomize build failed: {stderr}")))
-            }
-        }
+        Ok(Self { root, files })
     }
 
     /// Reads every YAML and JSON file. This blocks.

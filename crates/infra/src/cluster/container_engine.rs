@@ -3,12 +3,13 @@
 //! kind reports success when it is asked to delete a cluster that its engine does not have. So the engine is written
 //! down with the cluster, and whoever deletes it talks to the same one, whatever their shell says.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
+use kubesync_source::Program;
 use serde::{Deserialize, Serialize};
-use tokio::process::Command;
 
-use crate::command;
+/// How long a client may take to answer from its own files.
+const LIMIT: Duration = Duration::from_secs(30);
 
 const PROVIDER: &str = "KIND_EXPERIMENTAL_PROVIDER";
 const CONTEXT: &str = "DOCKER_CONTEXT";
@@ -45,7 +46,7 @@ impl ContainerEngine {
         let mut values: BTreeMap<_, _> = VARIABLES.into_iter().map(|name| (name.to_owned(), variable(name))).collect();
         let provider = if let Some(named) = variable(PROVIDER) { Some(named) } else { detect_provider().await };
         if provider.as_deref() == Some("docker") && variable(HOST).or(variable(CONTEXT)).is_none() {
-            let context = command::text(Command::new("docker").args(["context", "show"])).await;
+            let context = Program::inheriting("docker", LIMIT).args(["context", "show"]).text().await;
             values.insert(CONTEXT.to_owned(), context.ok());
         }
         values.insert(PROVIDER.to_owned(), provider);
@@ -53,7 +54,7 @@ impl ContainerEngine {
     }
 
     /// Has `kind` talk to this engine.
-    pub fn direct(&self, kind: &mut Command) {
+    pub fn direct(&self, kind: &mut Program) {
         for (name, value) in &self.0 {
             match value {
                 Some(value) => kind.env(name, value),
@@ -65,7 +66,7 @@ impl ContainerEngine {
 
 async fn detect_provider() -> Option<String> {
     for program in PROVIDERS {
-        let version = command::text(Command::new(program).arg("-v")).await;
+        let version = Program::inheriting(program, LIMIT).arg("-v").text().await;
         if version.is_ok_and(|version| version.to_lowercase().starts_with(&format!("{program} version"))) {
             return Some(program.to_owned());
         }

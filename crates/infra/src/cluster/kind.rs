@@ -6,16 +6,16 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use kubesync_objects::{Connection, yaml};
+use kubesync_source::{Program, program};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::KUBECONFIG;
 use super::container_engine::ContainerEngine;
-use crate::daemon::Daemon;
+use crate::daemon::{self, Daemon};
 use crate::files::{self, cannot};
 use crate::ledger::Entry;
 use crate::tools::{self, Tool, Tools};
-use crate::{command, daemon};
 
 /// The variable that names the node image when [`Options::image`] does not.
 pub const IMAGE_VARIABLE: &str = "KUBESYNC_KIND_IMAGE";
@@ -26,6 +26,8 @@ const CREATE: &str = "kind-create";
 /// How long Docker may take over a container that was asked for just before kind was killed.
 const STRAGGLER_LIMIT: Duration = Duration::from_secs(4);
 const DELETE_LIMIT: Duration = Duration::from_secs(30);
+/// How long an image may take to reach the nodes, or their logs to come back.
+const COPY_LIMIT: Duration = Duration::from_mins(30);
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// kind did not do what it was asked.
@@ -33,11 +35,11 @@ const POLL_INTERVAL: Duration = Duration::from_millis(100);
 #[allow(missing_docs)]
 pub enum Error {
     #[error("kind cannot reach Docker; start it, or use the local cluster")]
-    NoContainerEngine(#[source] command::Error),
+    NoContainerEngine(#[source] program::Error),
     #[error("cannot create the kind cluster {name}")]
     Create { name: String, source: daemon::Error },
     #[error("cannot {action} the kind cluster {name}")]
-    Command { action: String, name: String, source: command::Error },
+    Command { action: String, name: String, source: program::Error },
     #[error("the kind cluster {0} still has containers after its deletion")]
     Survived(String),
     #[error("{} does not describe a kind cluster", path.display())]
@@ -117,22 +119,20 @@ impl Record {
         serde_json::from_str(&files::read(&path)?).map_err(|source| Error::Record { path, source })
     }
 
-    fn command(&self, verb: [&str; 2]) -> tokio::process::Command {
-        let mut command = tokio::process::Command::new(&self.program);
-        // In a group of its own, a second Ctrl-C does not cut a deletion short.
-        command.args(verb).args(["--name", &self.name]).process_group(0);
+    fn command(&self, verb: [&str; 2], limit: Duration) -> Program {
+        let mut command = Program::inheriting(&self.program, limit);
+        command.args(verb).args(["--name", &self.name]);
         self.engine.direct(&mut command);
         command
     }
 
     /// How many of its containers exist, running or not.
     fn listed_nodes(&self) -> Result<usize, Error> {
-        let listed = command::run_blocking(self.command(["get", "nodes"]).as_std_mut(), DELETE_LIMIT)
-            .map_err(self.cannot("look at"))?;
+        let listed = self.command(["get", "nodes"], DELETE_LIMIT).run_blocking().map_err(self.cannot("look at"))?;
         Ok(String::from_utf8_lossy(&listed).lines().count())
     }
 
-    fn cannot(&self, action: impl Into<String>) -> impl FnOnce(command::Error) -> Error {
+    fn cannot(&self, action: impl Into<String>) -> impl FnOnce(program::Error) -> Error {
         |source| Error::Command { action: action.into(), name: self.name.clone(), source }
     }
 }
@@ -145,7 +145,7 @@ pub(super) async fn create(entry: &Entry, options: &Options, tools: &Tools) -> R
     let (program, engine) = (tools.require(Tool::Kind).await?, ContainerEngine::current().await);
     let record = Record { program, name, nodes, engine };
     // A cluster that was recorded without a container engine could never be confirmed as deleted.
-    command::text(&mut record.command(["get", "nodes"])).await.map_err(Error::NoContainerEngine)?;
+    record.command(["get", "nodes"], DELETE_LIMIT).text().await.map_err(Error::NoContainerEngine)?;
     files::write(&entry.folder().join(CONFIG), config.to_string())?;
     files::write_private(&entry.folder().join(RECORD), json!(record).to_string())?;
 
@@ -159,7 +159,7 @@ pub(super) async fn create(entry: &Entry, options: &Options, tools: &Tools) -> R
     created.await.map_err(|source| Error::Create { name: record.name.clone(), source })?;
 
     for image in &options.load_images {
-        let loaded = command::text(record.command(["load", "docker-image"]).args(["--", image])).await;
+        let loaded = record.command(["load", "docker-image"], COPY_LIMIT).args(["--", image]).text().await;
         loaded.map_err(record.cannot(format!("load {image} into")))?;
     }
     Ok(())
@@ -175,9 +175,9 @@ pub(crate) fn delete(folder: &Path) -> Result<(), Error> {
         std::thread::sleep(POLL_INTERVAL);
     }
     loop {
-        let mut delete = record.command(["delete", "cluster"]);
+        let mut delete = record.command(["delete", "cluster"], DELETE_LIMIT);
         delete.arg("--kubeconfig").arg(folder.join(KUBECONFIG));
-        command::run_blocking(delete.as_std_mut(), DELETE_LIMIT).map_err(record.cannot("delete"))?;
+        delete.run_blocking().map_err(record.cannot("delete"))?;
         match record.listed_nodes()? {
             0 => return Ok(()),
             _ if started.elapsed() > DELETE_LIMIT => return Err(Error::Survived(record.name)),
@@ -189,15 +189,14 @@ pub(crate) fn delete(folder: &Path) -> Result<(), Error> {
 pub(super) async fn export_logs(folder: &Path, destination: &Path) -> Result<(), Error> {
     let Some(record) = Record::load(folder)? else { return Ok(()) };
     let private = folder.join("kind-logs");
-    let exported = command::text(record.command(["export", "logs"]).arg("--").arg(&private)).await;
+    let exported = record.command(["export", "logs"], COPY_LIMIT).arg("--").arg(&private).text().await;
     // These list each node's environment, where a proxy's password may be.
     for inspection in files::list(&private).into_iter().flatten().map(|node| node.join("inspect.json")) {
         if inspection.exists() {
             std::fs::remove_file(&inspection).map_err(cannot("remove", &inspection))?;
         }
     }
-    let copied =
-        command::text(tokio::process::Command::new("cp").args(["-R", "--"]).args([&private, destination])).await;
+    let copied = Program::bare("cp", COPY_LIMIT).args(["-R", "--"]).args([&private, destination]).text().await;
     exported.and(copied).map(drop).map_err(record.cannot("export the logs of"))
 }
 

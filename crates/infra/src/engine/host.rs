@@ -87,6 +87,12 @@ impl HostEngine {
         Ok(engine)
     }
 
+    /// Starts it again, with leave to run a kustomization's own programs.
+    pub async fn allow_exec_plugins(&mut self) -> Result<(), Error> {
+        self.mode.push("--allow-exec-plugins".into());
+        self.restart().await
+    }
+
     /// Kills the engine and starts it again, talking to `route`, or else straight to the API server.
     pub async fn reroute(&self, route: Option<&Route>) -> Result<(), Error> {
         let server =

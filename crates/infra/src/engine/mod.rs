@@ -3,12 +3,14 @@
 pub mod config_sync;
 mod host;
 mod installation;
+mod ports;
 
 use std::path::PathBuf;
 
 pub use host::{HostEngine, Route, token};
 pub use installation::uninstall;
 use kubesync_objects::{ConnectError, InvalidObject, ObjectId, order, yaml};
+pub use ports::{note_served_ports, served_ports};
 
 use crate::{daemon, download, files};
 

@@ -5,10 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use tokio::process::Command;
-
-use super::git;
-use crate::command;
+use kubesync_source::{Program, git, program};
 
 /// The branch that a new repository has.
 pub const DEFAULT_BRANCH: &str = "main";
@@ -18,7 +15,7 @@ pub const DEFAULT_BRANCH: &str = "main";
 #[allow(missing_docs)]
 pub enum Error {
     #[error("cannot {action} the git repository {}", repository.display())]
-    Git { action: &'static str, repository: PathBuf, source: command::Error },
+    Git { action: &'static str, repository: PathBuf, source: program::Error },
     #[error("a repository's path must be absolute, and {} is not", .0.display())]
     Relative(PathBuf),
     #[error("{0:?} is not a name for a branch")]
@@ -134,7 +131,7 @@ impl Repository {
     /// Makes an empty repository at `path`, which must be absolute.
     pub async fn create(path: &Path) -> Result<Self, Error> {
         let repository = Self::open(path)?;
-        let mut init = git();
+        let mut init = git::client();
         init.args(["init", "--quiet", "--bare", "--template=", "--initial-branch", DEFAULT_BRANCH]).arg(path);
         repository.run("create", &mut init, &[]).await?;
         Ok(repository)
@@ -208,14 +205,14 @@ impl Repository {
     }
 
     /// A git command aimed at this repository.
-    pub fn git(&self) -> Command {
-        let mut git = git();
+    pub fn git(&self) -> Program {
+        let mut git = git::client();
         git.arg("--git-dir").arg(&self.path);
         git
     }
 
-    async fn run(&self, action: &'static str, git: &mut Command, input: &[u8]) -> Result<String, Error> {
-        match command::run(git, input).await {
+    async fn run(&self, action: &'static str, git: &mut Program, input: &[u8]) -> Result<String, Error> {
+        match git.input(input).run().await {
             Ok(stdout) => Ok(String::from_utf8_lossy(&stdout).into_owned()),
             Err(source) => Err(Error::Git { action, repository: self.path.clone(), source }),
         }

@@ -10,12 +10,13 @@ use bytes::Bytes;
 use http::{HeaderValue, Request, Response, StatusCode, header};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
+use kubesync_source::git;
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Repository, git};
+use super::Repository;
 use crate::http::{plain, serve};
-use crate::{command, pki};
+use crate::pki;
 
 /// The server could not be started, or does not serve that repository.
 #[derive(Debug, thiserror::Error)]
@@ -113,7 +114,7 @@ impl Backend {
         }
         let Ok(body) = body.collect().await else { return plain(StatusCode::BAD_REQUEST, "the request was cut off\n") };
         // With no REMOTE_USER, the backend refuses pushes.
-        let mut backend = git();
+        let mut backend = git::client();
         backend.arg("http-backend").env("GIT_PROJECT_ROOT", &self.root).envs([
             ("GIT_HTTP_EXPORT_ALL", "1"),
             ("REQUEST_METHOD", request.method.as_str()),
@@ -123,7 +124,7 @@ impl Backend {
             ("HTTP_CONTENT_ENCODING", header("content-encoding")),
             ("GIT_PROTOCOL", header("git-protocol")),
         ]);
-        match command::run(&mut backend, &body.to_bytes()).await {
+        match backend.input(body.to_bytes()).run().await {
             Ok(output) => {
                 from_cgi(&output.into()).unwrap_or_else(|| plain(StatusCode::BAD_GATEWAY, "bad CGI output\n"))
             }

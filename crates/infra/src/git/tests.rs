@@ -1,8 +1,9 @@
+use kubesync_source::{git, program};
 use rstest::rstest;
 use tempfile::TempDir;
 
 use super::*;
-use crate::{command, files};
+use crate::files;
 
 fn change(write: &[&str], remove: &[&str]) -> Change {
     Change {
@@ -24,15 +25,15 @@ async fn paths(repository: &Repository, revision: &str) -> Vec<String> {
 }
 
 /// Clones, and reads `path` in the clone.
-async fn fetch(url: &str, authority: Option<&str>, path: &str) -> Result<String, command::Error> {
+async fn fetch(url: &str, authority: Option<&str>, path: &str) -> Result<String, program::Error> {
     let home = TempDir::new().unwrap();
-    let mut clone = git();
-    clone.current_dir(&home).env("GIT_TERMINAL_PROMPT", "0").args(["clone", url, "clone"]);
+    let mut clone = git::client();
+    clone.current_dir(&home).args(["clone", url, "clone"]);
     if let Some(authority) = authority {
         files::write(&home.path().join("ca.pem"), authority).unwrap();
         clone.env("GIT_SSL_CAINFO", home.path().join("ca.pem"));
     }
-    command::text(&mut clone).await?;
+    clone.text().await?;
     Ok(files::read(&home.path().join("clone").join(path)).unwrap())
 }
 
@@ -84,7 +85,7 @@ async fn the_server_gives_clones_over_http_and_takes_no_pushes() {
     assert_eq!(fetch(&url, None, "a").await.unwrap(), "I am a");
     let missing = fetch(&url.replace("root.git", "other.git"), None, "a").await.unwrap_err();
     assert!(missing.to_string().contains("not found"), "{missing}");
-    let push = command::text(repository.git().args(["push", &url, "main:other"])).await.unwrap_err();
+    let push = repository.git().args(["push", &url, "main:other"]).text().await.unwrap_err();
     assert!(push.to_string().contains("403"), "{push}");
 }
 

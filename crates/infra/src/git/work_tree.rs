@@ -5,10 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use tokio::process::Command;
+use kubesync_source::{git::client_in, program};
 
-use super::{Repository, git};
-use crate::{command, files};
+use super::Repository;
+use crate::files;
 
 /// The folder could not be read.
 #[derive(Debug, thiserror::Error)]
@@ -19,7 +19,7 @@ pub enum Error {
     #[error("the repository has no commit {0:?}; a shallow clone must fetch it first")]
     NoSuchRevision(String),
     #[error("cannot copy the folder")]
-    Git(#[from] command::Error),
+    Git(#[from] program::Error),
     #[error(transparent)]
     Repository(#[from] super::Error),
     #[error(transparent)]
@@ -40,8 +40,8 @@ impl WorkTree {
         let is_folder = |path: PathBuf| if path.is_dir() { Ok(path) } else { Err(io::ErrorKind::NotADirectory.into()) };
         let folder = folder.canonicalize().and_then(is_folder).map_err(files::cannot("read", folder))?;
         let ask = ["rev-parse", "--path-format=absolute", "--show-toplevel", "--git-path", "objects", "--show-prefix"];
-        let answer = command::text(users_git(&folder).args(ask)).await.unwrap_or_default();
-        let is_ignored = command::text(users_git(&folder).args(["check-ignore", "--quiet", "."])).await.is_ok();
+        let answer = client_in(&folder).args(ask).text().await.unwrap_or_default();
+        let is_ignored = client_in(&folder).args(["check-ignore", "--quiet", "."]).text().await.is_ok();
         Ok(match answer.lines().collect::<Vec<_>>()[..] {
             [top, objects, ref dir @ ..] if !is_ignored || dir.is_empty() => {
                 Self { top: top.into(), dir: dir.concat(), objects: Some(objects.to_owned()) }
@@ -59,7 +59,7 @@ impl WorkTree {
     pub async fn resolve(&self, revision: &str) -> Result<String, Error> {
         self.objects.as_ref().ok_or_else(|| Error::NoRepository(self.top.clone()))?;
         let ask = ["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")];
-        command::text(users_git(&self.top).args(ask)).await.map_err(|_| Error::NoSuchRevision(revision.to_owned()))
+        client_in(&self.top).args(ask).text().await.map_err(|_| Error::NoSuchRevision(revision.to_owned()))
     }
 
     /// Commits the files of `commit` to a branch, or else those on disk that git does not ignore.
@@ -69,7 +69,7 @@ impl WorkTree {
         }
         let run = async |args: &[&str]| {
             let identity = ["-c", "user.name=kubesync", "-c", "user.email=kubesync@localhost"];
-            command::text(to.git().current_dir(&self.top).arg("--work-tree=.").args(identity).args(args)).await
+            to.git().current_dir(&self.top).arg("--work-tree=.").args(identity).args(args).text().await
         };
         let tree = if let Some(commit) = commit {
             format!("{commit}^{{tree}}")
@@ -95,14 +95,7 @@ impl WorkTree {
         grep.args(["-c", "core.quotePath=false", "grep", "--files-with-matches", "-e", "^\u{feff}", commit, "--"]);
         grep.args(kubesync_api::source::MANIFEST_EXTENSIONS.map(|extension| format!("{}*.{extension}", self.dir)));
         // It also fails when nothing matches.
-        let found = command::text(&mut grep).await.unwrap_or_default();
+        let found = grep.text().await.unwrap_or_default();
         found.lines().filter_map(|line| Some(line.split_once(':')?.1.to_owned())).collect()
     }
-}
-
-/// The user named this folder, and in CI it often belongs to another account.
-fn users_git(folder: &Path) -> Command {
-    let mut git = git();
-    git.current_dir(folder).args(["-c", "safe.directory=*"]);
-    git
 }

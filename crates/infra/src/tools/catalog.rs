@@ -18,6 +18,7 @@ pub enum Tool {
     Kubectl,
     Kind,
     Kustomize,
+    Helm,
     Terraform,
     Tofu,
 }
@@ -50,13 +51,14 @@ pub(super) struct Release {
 
 impl Tool {
     /// Every tool.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Etcd,
         Self::KubeApiserver,
         Self::KubeControllerManager,
         Self::Kubectl,
         Self::Kind,
         Self::Kustomize,
+        Self::Helm,
         Self::Terraform,
         Self::Tofu,
     ];
@@ -70,6 +72,7 @@ impl Tool {
             Self::Kubectl => "kubectl",
             Self::Kind => "kind",
             Self::Kustomize => "kustomize",
+            Self::Helm => "helm",
             Self::Terraform => "terraform",
             Self::Tofu => "tofu",
         }
@@ -88,6 +91,8 @@ impl Tool {
             Self::KubeApiserver | Self::KubeControllerManager | Self::Kubectl => &kubernetes.release(),
             Self::Kind => "0.32.0",
             Self::Kustomize => "5.8.1",
+            // Config Sync renders with Helm 3, whose templates and flags differ from those of Helm 4.
+            Self::Helm => "3.19.0",
             Self::Terraform => "1.15.5",
             Self::Tofu => "1.11.5",
         };
@@ -102,6 +107,7 @@ impl Tool {
             Self::KubeApiserver | Self::KubeControllerManager if has_kubernetes => ("kubernetes-server", version),
             Self::Kubectl if has_kubernetes => ("kubernetes-client", version),
             Self::Kustomize | Self::Terraform => (self.name(), version),
+            Self::Helm => ("kubernetes-helm", version),
             Self::Tofu => ("opentofu", version),
             Self::Etcd | Self::KubeApiserver | Self::KubeControllerManager | Self::Kubectl | Self::Kind => return None,
         };
@@ -132,6 +138,10 @@ impl Tool {
                 format!("kustomize_v{version}_{os}_{arch}.tar.gz"),
                 "checksums.txt".into(),
             ),
+            Self::Helm => {
+                let file = format!("helm-v{version}-{os}-{arch}.tar.gz");
+                ("get.helm.sh".into(), file.clone(), format!("{file}.sha256sum"))
+            }
             Self::Terraform => hashicorp_style(format!("releases.hashicorp.com/terraform/{version}")),
             Self::Tofu => hashicorp_style(on_github("opentofu/opentofu", "")),
         };
@@ -143,7 +153,9 @@ impl Tool {
         let version = match self {
             Self::Etcd => ENVTEST_WITH_ETCD.to_owned(),
             Self::KubeApiserver | Self::Kubectl => kubernetes.envtest(),
-            Self::KubeControllerManager | Self::Kind | Self::Kustomize | Self::Terraform | Self::Tofu => return None,
+            Self::KubeControllerManager | Self::Kind | Self::Kustomize | Self::Helm | Self::Terraform | Self::Tofu => {
+                return None;
+            }
         };
         let folder = format!("github.com/kubernetes-sigs/controller-tools/releases/download/envtest-v{version}");
         let file = format!("envtest-v{version}-{os}-{arch}.tar.gz");

@@ -14,18 +14,20 @@ use std::time::Duration;
 use std::{env, fmt};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish};
-use tokio::process::Command;
+use kubesync_source::{Program, Renderer, Toolbox, program};
 
 use self::catalog::{Route, Source};
 pub use self::catalog::{Tool, UnknownTool};
 pub use self::kubernetes::{InvalidVersion, Kubernetes};
 pub use self::platform::{Platform, UnknownPlatform};
 pub use self::release::Error as ReleaseError;
+use crate::blocking;
 use crate::files::{self, cannot};
-use crate::{blocking, command};
 
 /// How long a program may take to print its version.
 const VERSION_LIMIT: Duration = Duration::from_secs(30);
+/// How long conda may take to install one.
+const INSTALL_LIMIT: Duration = Duration::from_mins(30);
 
 /// A program is missing and could not be installed.
 #[derive(Debug, thiserror::Error)]
@@ -58,7 +60,7 @@ enum RouteError {
     #[error("none of micromamba, mamba and conda is on PATH")]
     NoConda,
     #[error(transparent)]
-    Conda(#[from] command::Error),
+    Conda(#[from] program::Error),
     #[error("the program is not in that package")]
     NotInPackage,
     #[error(transparent)]
@@ -187,10 +189,10 @@ impl Tools {
         let announce = || tracing::info!("installing {tool} from {}", route.source);
         match &route.source {
             Source::Conda(package) => {
-                let mut create = Command::new(self.conda().ok_or(RouteError::NoConda)?);
+                let mut create = Program::inheriting(self.conda().ok_or(RouteError::NoConda)?, INSTALL_LIMIT);
                 announce();
                 create.args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]);
-                command::text(create.arg("--prefix").arg(&draft).arg(package)).await?;
+                create.arg("--prefix").arg(&draft).arg(package).text().await?;
                 which::which(draft.join(&program)).map_err(|_| RouteError::NotInPackage)?;
             }
             Source::Download(release) => {
@@ -207,9 +209,20 @@ impl Tools {
     }
 }
 
+#[async_trait::async_trait]
+impl Toolbox for Tools {
+    async fn locate(&self, renderer: Renderer) -> std::io::Result<PathBuf> {
+        let tool = match renderer {
+            Renderer::Helm => Tool::Helm,
+            Renderer::Kustomize => Tool::Kustomize,
+        };
+        self.require(tool).await.map_err(std::io::Error::other)
+    }
+}
+
 /// The programs of the control plane print `Kubernetes v1.34.3`.
 fn has_version(program: &Path, wanted: Kubernetes) -> bool {
-    let printed = command::run_blocking(std::process::Command::new(program).arg("--version"), VERSION_LIMIT);
+    let printed = Program::inheriting(program, VERSION_LIMIT).arg("--version").run_blocking();
     printed.is_ok_and(|printed| String::from_utf8_lossy(&printed).split_whitespace().any(|word| wanted.is_met_by(word)))
 }
 

@@ -48,6 +48,8 @@ impl Site {
             publish(folder, &kind, &["kind"], &format!("{kind}.sha256sum"));
             let folder = "github.com/kubernetes-sigs/kustomize/releases/download/kustomize%2Fv5.8.1";
             publish(folder, &format!("kustomize_v5.8.1_{platform}.tar.gz"), &["kustomize"], "checksums.txt");
+            let (helm, member) = (format!("helm-v3.19.0-{os}-{arch}.tar.gz"), format!("{os}-{arch}/helm"));
+            publish("get.helm.sh", &helm, &[&format!("{os}-{arch}/LICENSE"), &member], &format!("{helm}.sha256sum"));
             for (folder, name, version) in [
                 ("releases.hashicorp.com/terraform/1.15.5", "terraform", "1.15.5"),
                 ("github.com/opentofu/opentofu/releases/download/v1.11.5", "tofu", "1.11.5"),

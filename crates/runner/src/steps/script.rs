@@ -2,20 +2,16 @@
 
 use std::{ffi::OsString, fmt, path::PathBuf};
 
-use kubesync_infra::{
-    command::{self, last_lines},
-    files,
-    tools::Tool,
-};
+use kubesync_infra::{files, tools::Tool};
 use kubesync_scenario::{
     Form, Lint, Modifiers,
     placeholder::{self, as_text},
     require,
 };
+use kubesync_source::program::{Program, UNTIL_DROPPED, last_lines};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
-use tokio::process::Command;
 
 use crate::{
     context::{Context, Outputs, Play},
@@ -41,7 +37,7 @@ impl Play for Script {
 
     async fn play(self, context: &mut Context<'_>) -> Result<Outputs> {
         context.scene.created.may_be_more = true;
-        let mut bash = Command::new("bash");
+        let mut bash = Program::inheriting("bash", UNTIL_DROPPED);
         let mut lookup = |placeholder: &_| context.scene.value_of(placeholder, context.own_vars).map(Some);
         let mut count = 0;
         let text = placeholder::fill_with(&self.0, &mut lookup, |text, value| {
@@ -54,7 +50,7 @@ impl Play for Script {
         bash.current_dir(context.folder.join("."))
             .env_remove("BASH_ENV")
             .envs(environment(context, self.0.contains("kubectl")).await?);
-        let output = context.scene.cluster.deadline().run(command::output(&mut bash, &[])).await;
+        let output = context.scene.cluster.deadline().run(bash.output()).await;
         let output = output
             .map_err(|expired| StepError::unmet(expired, "the script has not ended"))?
             .map_err(StepError::broken)?;

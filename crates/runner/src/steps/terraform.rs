@@ -9,16 +9,15 @@ use std::{
 };
 
 use kubesync_infra::{
-    command::{self, last_lines},
     files,
     plugin_folder::{PROGRAM, SOURCE, launcher},
     tools::{self, Tool},
 };
 use kubesync_scenario::{Form, Lint, Modifiers, require};
+use kubesync_source::program::{Program, UNTIL_DROPPED, last_lines};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use tokio::process::Command;
 
 use crate::{
     context::{Context, Outputs, Play},
@@ -201,7 +200,7 @@ async fn run(scene: &Scene, args: &[&str]) -> Result<Output> {
         Some(program) => program,
         None => site.tools.require(Tool::Terraform).await.map_err(StepError::broken)?,
     };
-    let mut command = Command::new(program);
+    let mut command = Program::inheriting(program, UNTIL_DROPPED);
     command.args(args).args(["-input=false", "-no-color"]).current_dir(&folder);
     // The surroundings must not aim the provider at another cluster, nor Terraform at another state.
     let steers = |name: &str| name.starts_with("KUBE_") || (name.starts_with("TF_") && !name.starts_with("TF_LOG"));
@@ -213,7 +212,7 @@ async fn run(scene: &Scene, args: &[&str]) -> Result<Output> {
     command.env("KUBESYNC_PROVIDER", tools::companion(PROGRAM).map_err(StepError::broken)?);
     command.env("KUBE_CONFIG_PATH", &site.kubeconfig);
     command.envs(site.connection.context.as_ref().map(|context| ("KUBE_CTX", context)));
-    let output = scene.cluster.deadline().run(command::output(&mut command, &[])).await;
+    let output = scene.cluster.deadline().run(command.output()).await;
     output
         .map_err(|expired| StepError::unmet(expired, &format!("terraform {} has not ended", args[0])))?
         .map_err(StepError::broken)

@@ -1,0 +1,166 @@
+//! Runs Kustomize as Config Sync does: charts are inflated, and any file of the source can be used.
+
+mod survey;
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use self::survey::Survey;
+use crate::{Renderer, Snapshot, Toolbox, git, program, snapshot};
+
+/// The files that make a folder a kustomization.
+const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+/// Kustomize has no exit code for this.
+const PLUGINS_ARE_OFF: &str = "external plugins disabled";
+/// Nor has git, whose words are `transport 'https' not allowed`.
+const REMOTE_BASES_ARE_OFF: &str = "' not allowed";
+
+/// A kustomization could not be built. Paths are from the top of the source.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum Error {
+    #[error(
+        "the folder has no kustomization, but {} is one: add a kustomization that names it, or remove it",
+        .0.display()
+    )]
+    OnlyInSubfolder(PathBuf),
+    #[error("{} names {path:?}, which leads out of the repository", file.display())]
+    LeadsOut { file: PathBuf, path: String },
+    #[error("cannot tell which files {} uses, as it is not valid YAML{place}", file.display())]
+    Unreadable { file: PathBuf, place: String },
+    #[error("{} needs a plugin, which would run the repository's own code; --allow-exec-plugins lets it", .0.display())]
+    NeedsPlugins(PathBuf),
+    #[error("kustomize build failed: {words}")]
+    Failed {
+        file: PathBuf,
+        words: String,
+        /// Whether it had to download something, so that the fault may be this machine's.
+        uses_network: bool,
+    },
+    #[error("cannot render the kustomization: {0}")]
+    Machine(#[from] io::Error),
+}
+
+impl Error {
+    /// The file at fault.
+    pub fn file(&self) -> Option<&Path> {
+        match self {
+            Self::OnlyInSubfolder(file)
+            | Self::NeedsPlugins(file)
+            | Self::LeadsOut { file, .. }
+            | Self::Unreadable { file, .. }
+            | Self::Failed { file, .. } => Some(file),
+            Self::Machine(_) => None,
+        }
+    }
+}
+
+/// How to build.
+#[derive(Clone)]
+pub struct Kustomize {
+    /// Where `kustomize` and `helm` come from.
+    pub tools: Arc<dyn Toolbox>,
+    /// Lets the source run programs of its own on this machine.
+    pub allows_plugins: bool,
+    /// Lets it fetch bases from other git repositories.
+    pub allows_remote_bases: bool,
+}
+
+impl Kustomize {
+    /// One that fetches no remote base, as Config Sync by default.
+    pub fn new(tools: Arc<dyn Toolbox>, allows_plugins: bool) -> Self {
+        Self { tools, allows_plugins, allows_remote_bases: false }
+    }
+
+    /// Builds the source's folder `dir`, unless there is no kustomization in or beneath it.
+    ///
+    /// `output` is emptied, and gets one file for each object in its own `dir`. The source is left as it is.
+    pub async fn build(&self, source: &Snapshot, dir: &Path, output: &Path) -> Result<Option<Snapshot>, Error> {
+        let Some(input) = source.resolve(dir).filter(|input| input.is_dir()) else { return Ok(None) };
+        let relative = |path: &Path| path.strip_prefix(&source.folder).unwrap_or(path).to_owned();
+        let Some(file) = file_in(&input) else {
+            let beneath = Snapshot { folder: input.clone(), revision: String::new() }.files()?;
+            let stray = beneath.iter().find(|path| FILE_NAMES.iter().any(|name| path.ends_with(name)));
+            return stray.map_or(Ok(None), |stray| Err(Error::OnlyInSubfolder(relative(&input.join(stray)))));
+        };
+        let survey = Survey::of(source, &file)?;
+
+        snapshot::clear(output)?;
+        let (output, home) = (output.canonicalize()?, tempfile::tempdir()?);
+        let objects: PathBuf = output.join(relative(&input)).components().collect();
+        std::fs::create_dir_all(&objects)?;
+        let mut build = crate::Program::bare(self.tools.locate(Renderer::Kustomize).await?, crate::LIMIT);
+        build.args(["build", "--load-restrictor=LoadRestrictionsNone", "--output"]).arg(&objects);
+        if survey.has_charts || (survey.has_remote_bases && self.allows_remote_bases) {
+            build.args(["--enable-helm", "--helm-command"]).arg(self.tools.locate(Renderer::Helm).await?);
+        }
+        if self.allows_plugins {
+            build.args(["--enable-alpha-plugins", "--enable-exec"]);
+        }
+        // Kustomize keeps the charts that it pulls beside the kustomization.
+        let top = if survey.pulls_charts {
+            copy(source, &home.path().canonicalize()?.join("source"))?
+        } else {
+            source.folder.clone()
+        };
+        build
+            .current_dir(top.join(relative(&input)))
+            .env("HOME", home.path())
+            .env("TMPDIR", home.path())
+            .envs(git::ISOLATION);
+        build.env("GIT_ALLOW_PROTOCOL", if self.allows_remote_bases { "http:https" } else { "none" });
+        let (file, words) = match build.output().await {
+            Ok(ended) if ended.status.success() => {
+                link_like(dir, &objects, &output)?;
+                return Ok(Some(Snapshot { folder: output, revision: source.revision.clone() }));
+            }
+            // Values are hidden before the text is cut, since one may span lines.
+            Ok(ended) => (relative(&file), survey.hide_secrets(&String::from_utf8_lossy(&ended.stderr))),
+            Err(program::Error::Start { source, .. }) => return Err(source.into()),
+            Err(error) => (relative(&file), error.words()),
+        };
+        if !self.allows_plugins && words.contains(PLUGINS_ARE_OFF) {
+            return Err(Error::NeedsPlugins(file));
+        }
+        let top = top.display().to_string();
+        let mut words = program::last_lines(&words, program::QUOTED_LINES).replace(&format!("{top}/"), "");
+        words = words.replace(&top, ".");
+        if !self.allows_remote_bases && words.contains(REMOTE_BASES_ARE_OFF) {
+            words.push_str("\nA base in another git repository needs `override.enableShellInRendering`.");
+        }
+        let uses_network = survey.pulls_charts || (survey.has_remote_bases && !words.contains(REMOTE_BASES_ARE_OFF));
+        Err(Error::Failed { file, words, uses_network })
+    }
+}
+
+/// If `dir` is a link in the source, makes it lead to the objects in the output too.
+fn link_like(dir: &Path, objects: &Path, output: &Path) -> io::Result<()> {
+    let named: PathBuf = output.join(dir).components().collect();
+    let is_plain = dir.components().all(|part| matches!(part, std::path::Component::Normal(_)));
+    if let Some(parent) = named.parent().filter(|_| is_plain && !named.exists()) {
+        std::fs::create_dir_all(parent)?;
+        std::os::unix::fs::symlink(objects, &named)?;
+    }
+    Ok(())
+}
+
+fn copy(source: &Snapshot, destination: &Path) -> io::Result<PathBuf> {
+    for path in source.files()? {
+        let (from, to) = (source.folder.join(&path), destination.join(&path));
+        std::fs::create_dir_all(to.parent().unwrap_or(destination))?;
+        match from.read_link() {
+            Ok(target) => std::os::unix::fs::symlink(target, to)?,
+            Err(_) if from.is_file() => drop(std::fs::copy(from, to)?),
+            Err(_) => {}
+        }
+    }
+    Ok(destination.to_owned())
+}
+
+/// The folder's kustomization.
+fn file_in(folder: &Path) -> Option<PathBuf> {
+    FILE_NAMES.iter().map(|name| folder.join(name)).find(|file| file.symlink_metadata().is_ok())
+}

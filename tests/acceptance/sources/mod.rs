@@ -1,0 +1,3 @@
+//! Fetching and rendering with the real programs, and the servers that scenarios publish to. None needs a cluster.
+
+mod kustomize;
