@@ -1,11 +1,15 @@
 //! Which answers to a plan's dry runs fail the plan. The others only mean that a check could not run.
 
-use std::{fmt::Display, sync::Arc};
+use std::sync::Arc;
 
 use kubesync_objects::{Error, Object, ObjectId, owned};
 use kubesync_plugin::Result;
 
-use crate::{Call, Kubesync, common::refuse, explain::Explain};
+use crate::{
+    Call, Kubesync,
+    common::{refuse, warn_unchecked},
+    explain::Explain,
+};
 
 /// The checks of one resource's change.
 pub struct Checks {
@@ -48,9 +52,4 @@ impl Checks {
         warn_unchecked(call, format!("The server may still refuse {object} at apply. Its check ended with: {error}"));
         Ok(())
     }
-}
-
-/// Says that a check could not run. Terraform folds these warnings into one, since they share a title.
-pub fn warn_unchecked(call: &mut Call, why: impl Display) {
-    call.warn("The plan was not checked by the cluster", why);
 }

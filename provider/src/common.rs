@@ -7,7 +7,7 @@ use kubesync_plugin::{Attr, Block, Diagnostic, Result};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
-    Call, checks,
+    Call,
     connection::Unavailable,
     explain::{DESTROY_ANYWAY, Explain},
     timeouts::{Phase, Timeouts, deadline},
@@ -79,11 +79,11 @@ impl Common {
     pub async fn connect_for_checks(&self, call: &mut Call) -> Result<Option<Cluster>> {
         match call.provider()?.connections.open(&self.cluster).await {
             Err(Unavailable::Unknown) => {
-                checks::warn_unchecked(call, "The cluster's connection is not known until the apply.");
+                warn_unchecked(call, "The cluster's connection is not known until the apply.");
                 Ok(None)
             }
             Err(Unavailable::NoFile(problem)) => {
-                checks::warn_unchecked(call, problem.detail);
+                warn_unchecked(call, problem.detail);
                 Ok(None)
             }
             opened => {
@@ -158,4 +158,9 @@ pub fn refuse(call: &mut Call, subject: impl Display, error: Diagnostic) -> Resu
 
 pub fn by_field(drift: Vec<Drift>) -> BTreeMap<String, String> {
     drift.into_iter().map(|drift| (drift.path.to_string(), drift.description)).collect()
+}
+
+/// Says that a check could not run. Terraform folds these warnings into one, since they share a title.
+pub fn warn_unchecked(call: &mut Call, why: impl Display) {
+    call.warn("The plan was not checked by the cluster", why);
 }

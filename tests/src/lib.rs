@@ -14,13 +14,15 @@ mod relay;
 mod sandbox;
 mod space;
 mod terraform;
+mod webhook;
 
 use std::path::PathBuf;
 
-pub use relay::{Fault, Relay, Webhook};
+pub use relay::{Fault, Relay};
 pub use sandbox::Sandbox;
 pub use space::{Snapshot, Space, World, block_on};
 pub use terraform::{Terraform, assert_says};
+pub use webhook::Webhook;
 
 /// The built `kubesync` program.
 pub fn kubesync_program() -> PathBuf {

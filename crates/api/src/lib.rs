@@ -5,14 +5,13 @@
 //! [`schema`].
 
 pub mod crd;
-pub mod duration;
 pub mod keys;
 pub mod operator_config;
-pub mod quantity;
 pub mod resource_group;
-pub mod schema;
 pub mod source;
 pub mod sync;
+
+pub use kubesync_meta::{duration, quantity, schema};
 
 /// A broken rule, and the field that breaks it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

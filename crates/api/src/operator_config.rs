@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use promql_parser::parser::{self, Expr};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -275,43 +274,10 @@ impl OperatorConfig {
     }
 }
 
-/// The server and the operator's webhook accept any text here, and the collectors then fail on it.
-pub(crate) fn check_selector(text: &str) -> Result<(), String> {
-    let problem = match parser::parse(text) {
-        Ok(Expr::VectorSelector(selector)) if selector.offset.is_none() && selector.at.is_none() => {
-            if selector.matchers.or_matchers.is_empty() {
-                return Ok(());
-            }
-            "Prometheus has no `or` between matchers".to_owned()
-        }
-        Ok(_) => "it is an expression".to_owned(),
-        // As a query this would select everything, but as a filter it is fine.
-        Err(problem) if problem.contains("at least one non-empty matcher") => return Ok(()),
-        Err(problem) => problem,
-    };
-    Err(format!("{text:?} is not a series selector such as {{job=\"api\"}}: {problem}"))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use rstest::rstest;
     use serde_json::json;
-
-    #[rstest]
-    fn selectors_are_accepted(
-        #[values("up", r#"{__name__=~"puma_.+"}"#, r#"up{job!="a",b="}"}"#, r#"{__name__!~"go_.*"}"#)] text: &str,
-    ) {
-        assert_eq!(check_selector(text), Ok(()));
-    }
-
-    #[rstest]
-    fn other_text_is_no_selector(
-        #[values("{{{", "", "rate(up[5m])", "up offset 5m", "{job=api}", r#"{a=~"("}"#, r#"{a="1" or b="2"}"#)]
-        text: &str,
-    ) {
-        assert!(check_selector(text).is_err());
-    }
 
     #[test]
     fn secrets_need_names_and_a_certificate_has_one_source() {

@@ -117,11 +117,24 @@ impl Daemon {
         }
     }
 
-    /// Waits for a program that is meant to end, and fails unless it succeeded. It is then a daemon no more.
-    pub(crate) async fn finish(&self) -> Result<(), Error> {
+    /// Does `work`, which needs the daemon. Fails as soon as that exits.
+    pub async fn while_running<T>(&self, work: impl Future<Output = T>) -> Result<T, Error> {
+        tokio::select! {
+            biased;
+            () = self.exit() => Err(self.exited()),
+            done = work => Ok(done),
+        }
+    }
+
+    async fn exit(&self) {
         while self.is_running() {
             tokio::time::sleep(PROBE_INTERVAL).await;
         }
+    }
+
+    /// Waits for a program that is meant to end, and fails unless it succeeded. It is then a daemon no more.
+    pub(crate) async fn finish(&self) -> Result<(), Error> {
+        self.exit().await;
         std::fs::remove_file(self.file("pid")).map_err(cannot("remove", &self.file("pid")))?;
         if self.log_tail(1).ends_with(" exited with status 0") { Ok(()) } else { Err(self.exited()) }
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use kubesync_api::duration::GoDuration;
+use kubesync_meta::duration::GoDuration;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 

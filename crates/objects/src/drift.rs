@@ -13,7 +13,7 @@ use sha2::{Digest as _, Sha256};
 use crate::{
     Object, Path, Step,
     matcher::same,
-    owned::MANAGER,
+    owners::MANAGER,
     owners::{FieldSet, Operation, Owners},
 };
 

@@ -14,7 +14,6 @@ mod cluster;
 mod connection;
 pub mod contents;
 mod deadline;
-pub mod deletion;
 pub mod drift;
 pub mod matcher;
 mod nonce;
@@ -27,20 +26,16 @@ pub mod patch;
 mod path;
 pub mod readiness;
 pub mod secret;
+mod spelling;
 pub mod yaml;
 
-pub use cluster::{Apply, Cause, Change, Cluster, Error, Kind, Precondition, Selector, Unmet, Warning, concurrently};
+pub use cluster::{Apply, Cause, Change, Cluster, Error, Kind, Precondition, Selector, Warning, concurrently};
 pub use connection::{ConnectError, Connection, Exec, install_crypto, is_loopback};
 pub use deadline::{Deadline, Expired};
 pub use nonce::Nonce;
 pub use object::{InvalidObject, Object, ObjectId, ObjectRef};
 pub use openapi::KindSchema;
+pub use owned::deletion;
 pub use path::{InvalidPath, Path, Step};
-
-/// Ends an error message with the candidate that `word` may be a misspelling of, or with nothing.
-pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
-    let score = |candidate: &str| strsim::jaro_winkler(&word.to_lowercase(), &candidate.to_lowercase());
-    let scored = candidates.into_iter().map(|candidate| (score(candidate), candidate));
-    let best = scored.filter(|(score, _)| *score > 0.85).max_by(|a, b| a.0.total_cmp(&b.0));
-    best.map(|(_, candidate)| format!("; did you mean `{candidate}`?")).unwrap_or_default()
-}
+pub use readiness::Unmet;
+pub use spelling::did_you_mean;

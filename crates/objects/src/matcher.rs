@@ -1,6 +1,6 @@
 //! Does an object have what a partial one asks for?
 
-use kubesync_api::quantity::Quantity;
+use kubesync_meta::quantity::Quantity;
 use serde_json::Value;
 
 use crate::{Object, Path, Step, path::plain};
@@ -63,11 +63,15 @@ pub fn mismatches_at(path: &Path, wanted: &Value, found: Option<&Value>) -> Vec<
     }
 }
 
-/// How the list item that has the wanted one's name or type differs from it, if there is one.
+/// How the wanted list item differs from the one that has its name or type, or from the only one if it gives neither.
 fn within_namesake(list: &Path, wanted: &Value, candidates: &[Value]) -> Option<Vec<Mismatch>> {
-    let key = ["name", "type"].into_iter().find(|key| wanted[key].is_string())?;
-    let namesake = candidates.iter().find(|candidate| candidate[key] == wanted[key])?;
-    let found = mismatches_at(&list.join(Step::to_item(wanted, &[key.to_owned()])), wanted, Some(namesake));
+    let key_of = |item: &Value| ["name", "type"].into_iter().find(|key| item[key].is_string());
+    let (key, namesake) = match (key_of(wanted), candidates) {
+        (Some(key), _) => (key, candidates.iter().find(|candidate| candidate[key] == wanted[key])?),
+        (None, [only]) => (key_of(only)?, only),
+        (None, _) => return None,
+    };
+    let found = mismatches_at(&list.join(Step::to_item(namesake, &[key.to_owned()])), wanted, Some(namesake));
     (!found.is_empty()).then_some(found)
 }
 
@@ -126,6 +130,7 @@ mod tests {
 
     #[rstest]
     #[case("{a: {b: 1}}", "{}", "a.b")]
+    #[case("{a: [{image: x}]}", "{a: [{name: web, image: z}]}", "a[name=web].image")]
     #[case("{a: {}}", "{}", "a")]
     #[case("{a: false}", "{}", "a")]
     #[case("{a: '1'}", "{a: 1}", "a")]

@@ -1,15 +1,12 @@
 //! A kind's schema, as the server publishes it.
 
-use std::{
-    collections::{HashMap, hash_map::Entry},
-    sync::Arc,
-};
+use std::collections::HashMap;
 
-use kubesync_api::schema::{Schema, Type};
+use kubesync_meta::schema::{Schema, Type};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Cause, Cluster, Error, Path, Step, deadline::Backoff};
+use crate::{Path, Step};
 
 /// The schema of one kind, and the definitions that it refers to.
 #[derive(Clone, Debug, Default)]
@@ -18,12 +15,20 @@ pub struct KindSchema {
     definitions: HashMap<String, Schema>,
 }
 
-/// Schemas by API version and kind.
-pub(crate) type Cache = tokio::sync::Mutex<HashMap<String, Arc<KindSchema>>>;
-
+/// The OpenAPI document of one API version.
 #[derive(Deserialize)]
-struct Document {
+pub(crate) struct Document {
     components: Components,
+}
+
+impl Document {
+    pub fn into_schema_of(self, version: &str, kind: &str) -> Option<KindSchema> {
+        let schemas = self.components.schemas;
+        let defines = |it: &&Definition| it.kinds.iter().any(|gvk| gvk.kind == kind && gvk.version == version);
+        let root = schemas.values().find(defines)?.schema.clone();
+        let definitions = schemas.into_iter().map(|(name, definition)| (name, definition.schema)).collect();
+        Some(KindSchema { root, definitions })
+    }
 }
 
 #[derive(Deserialize)]
@@ -34,7 +39,7 @@ struct Components {
 #[derive(Deserialize)]
 struct Definition {
     #[serde(rename = "x-kubernetes-group-version-kind", default)]
-    kinds: Vec<kubesync_api::sync::Gvk>,
+    kinds: Vec<kube::core::GroupVersionKind>,
     #[serde(flatten)]
     schema: Schema,
 }
@@ -90,38 +95,6 @@ impl KindSchema {
             (_, Some(Type::Boolean)) => wrong("true or false"),
             (_, Some(Type::Array)) => wrong("a list"),
             (_, Some(Type::Object)) => wrong("a map"),
-        }
-    }
-}
-
-impl Cluster {
-    /// Reads a served kind's schema. That of a built-in kind cannot change, and is remembered.
-    pub async fn schema(&self, api_version: &str, kind: &str) -> Result<Arc<KindSchema>, Error> {
-        // The group of a CRD has a dot.
-        if api_version.contains('.') {
-            return self.read_schema(api_version, kind).await.map(Arc::new);
-        }
-        let mut known = self.schemas().lock().await;
-        Ok(Arc::clone(match known.entry(format!("{api_version}/{kind}")) {
-            Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => entry.insert(self.read_schema(api_version, kind).await?.into()),
-        }))
-    }
-
-    /// The schema of a new CRD is published a moment after its kind.
-    async fn read_schema(&self, api_version: &str, kind: &str) -> Result<KindSchema, Error> {
-        let version = api_version.rsplit('/').next().unwrap_or_default();
-        let mut backoff = Backoff::default();
-        loop {
-            let schemas =
-                self.openapi::<Document>(api_version).await?.map(|it| it.components.schemas).unwrap_or_default();
-            let defines = |it: &&Definition| it.kinds.iter().any(|gvk| gvk.kind == kind && gvk.version == version);
-            if let Some(root) = schemas.values().find(defines).map(|definition| definition.schema.clone()) {
-                let definitions = schemas.into_iter().map(|(name, definition)| (name, definition.schema)).collect();
-                return Ok(KindSchema { root, definitions });
-            }
-            let cause = Cause::NotYet("the server does not publish it".to_owned());
-            self.pause(&mut backoff, Error::new(format!("read the schema of {kind}"), cause)).await?;
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use kubesync_api::keys::DEPENDS_ON;
+use kubesync_meta::keys::DEPENDS_ON;
 
 use crate::{Object, ObjectId, cluster::is_built_in};
 

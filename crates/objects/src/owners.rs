@@ -7,6 +7,9 @@ use serde_json::{Map, Value, json};
 
 use crate::{Object, Path, Step};
 
+/// The field manager of all that we own.
+pub const MANAGER: &str = "kubesync";
+
 /// A set of paths, stored as a tree. A path can be a member and have members beneath it too.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "Value", into = "Value")]

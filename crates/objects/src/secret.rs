@@ -11,6 +11,8 @@ pub const HIDDEN: &str = "(hidden)";
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 const MAX_SHOWN: usize = 120;
+/// Text that has this many of the first bytes of a value is taken for that value.
+const MIN_START: usize = 24;
 
 impl Object {
     /// Whether it is a Secret.
@@ -86,9 +88,21 @@ impl Object {
         spellings.iter().fold(message.to_owned(), |message, text| match text.len() {
             0 => message,
             1..4 => message.replace(&format!("\"{text}\""), HIDDEN),
-            _ => message.replace(text, HIDDEN),
+            _ => hide_starts(&message.replace(text, HIDDEN), text),
         })
     }
+}
+
+/// Hides what is left of a value that was cut short.
+fn hide_starts(message: &str, value: &str) -> String {
+    let start = &value[..value.ceil_char_boundary(MIN_START)];
+    let (mut hidden, mut rest) = (String::new(), message);
+    while let Some(at) = rest.find(start).filter(|_| start != value) {
+        let same = rest[at..].chars().zip(value.chars()).take_while(|(found, wanted)| found == wanted);
+        hidden.extend([&rest[..at], HIDDEN]);
+        rest = &rest[at + same.map(|(found, _)| found.len_utf8()).sum::<usize>()..];
+    }
+    hidden + rest
 }
 
 /// [`Object::fold_string_data`] for all or part of a Secret. A null stays a null.

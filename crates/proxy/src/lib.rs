@@ -2,6 +2,7 @@
 //!
 //! It has no credentials: each request goes on with its caller's token, so RBAC still binds.
 
+mod relay;
 mod request;
 mod rules;
 mod short_watch;
@@ -14,35 +15,19 @@ use std::{
 };
 
 use bytes::Bytes;
-use futures::{StreamExt as _, stream};
-use http::{Request, Response, StatusCode, header};
-use http_body_util::{BodyExt as _, BodyStream, Full, StreamBody, combinators::UnsyncBoxBody};
-use hyper::body::Incoming;
-use kubesync_infra::{engine::Route, pki};
+use http::{Request, StatusCode};
+use kubesync_infra::engine::Route;
 use kubesync_objects::Connection;
 use serde_json::json;
-use tokio::{net::TcpListener, sync::watch};
-use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
 use self::rules::Rules;
 pub use self::{
+    relay::{Answer, Error, Relay, Upstream, reply},
     request::{Call, Verb},
     rules::{Effect, Gate, Rule},
 };
-
-type Body = UnsyncBoxBody<Bytes, io::Error>;
-
-/// The proxy could not be started.
-#[derive(Debug, thiserror::Error)]
-#[allow(missing_docs)]
-pub enum Error {
-    #[error("the proxy cannot listen")]
-    Listen(#[from] io::Error),
-    #[error("cannot make the proxy's certificate")]
-    Certificate(#[from] pki::Error),
-    #[error("the proxy cannot tell where the API server is")]
-    Server(#[from] kubesync_objects::ConnectError),
-}
 
 /// What the proxy tells its observer.
 #[derive(Clone, Debug)]
@@ -58,30 +43,23 @@ pub enum Note {
 pub struct Proxy {
     /// How a controller reaches it.
     pub route: Route,
-    relay: Arc<Relay>,
-    _server: Arc<AbortOnDropHandle<()>>,
+    gatekeeper: Arc<Gatekeeper>,
+    _relay: Arc<Relay>,
 }
 
 impl Proxy {
     /// Listens at `address`, and relays to the server that `connection` names.
     pub async fn start(connection: &Connection, address: IpAddr) -> Result<Self, Error> {
-        let authority = pki::Authority::new("kubesync proxy")?;
-        let tls = authority.server(address)?.acceptor()?;
-        let listener = TcpListener::bind((address, 0)).await?;
-        let route = Route { url: format!("https://{}", listener.local_addr()?), authority: authority.certificate() };
-        let relay = Arc::new(Relay {
-            upstream: connection.anonymous_client().await?,
-            state: Mutex::default(),
-            requests: watch::Sender::new(0),
-        });
-        let shared = Arc::clone(&relay);
-        let server = kubesync_infra::http::serve_streams(listener, Some(tls), move |it| Arc::clone(&shared).answer(it));
-        Ok(Self { route, relay, _server: Arc::new(server) })
+        let gatekeeper = Arc::new(Gatekeeper { state: Mutex::default(), requests: watch::Sender::new(0) });
+        let shared = Arc::clone(&gatekeeper);
+        let answer = move |request, upstream| Arc::clone(&shared).answer(request, upstream);
+        let relay = Arc::new(Relay::start(connection, address, answer).await?);
+        Ok(Self { route: relay.route.clone(), gatekeeper, _relay: relay })
     }
 
     /// Forgets all rules and requests, and from now on tells this observer of each request.
     pub fn begin(&self, observer: impl Fn(Note) + Send + 'static) {
-        let mut state = self.relay.state();
+        let mut state = self.gatekeeper.state();
         state.observer = Some(Box::new(observer));
         (state.rules, state.calls) = (Rules::default(), Vec::new());
         state.watches.retain(|(_, cut)| !cut.is_cancelled());
@@ -89,7 +67,7 @@ impl Proxy {
 
     /// Puts a rule in force. One that drops watches also cuts those that are open.
     pub fn add(&self, rule: Rule) -> Gate {
-        let mut state = self.relay.state();
+        let mut state = self.gatekeeper.state();
         let cuts = |call: &Call| rule.effect == Effect::Drop && rule.skip == 0 && rule.call.covers(call);
         for (call, cut) in state.watches.iter().filter(|(call, cut)| cuts(call) && !cut.is_cancelled()) {
             state.note(Note::Interfered(format!("{call}: cut")));
@@ -100,24 +78,23 @@ impl Proxy {
 
     /// Ends all rules.
     pub fn release_all(&self) {
-        self.relay.state().rules.release_all();
+        self.gatekeeper.state().rules.release_all();
     }
 
     /// Waits until a request for objects has come, ever, and then none for this long.
     pub async fn quiet_for(&self, pause: Duration) {
-        let mut requests = self.relay.requests.subscribe();
+        let mut requests = self.gatekeeper.requests.subscribe();
         requests.wait_for(|count| *count > 0).await.ok();
         while tokio::time::timeout(pause, requests.changed()).await.is_ok() {}
     }
 
     /// The requests since the last call of this.
     pub fn take_calls(&self) -> Vec<Call> {
-        std::mem::take(&mut self.relay.state().calls)
+        std::mem::take(&mut self.gatekeeper.state().calls)
     }
 }
 
-struct Relay {
-    upstream: kube::Client,
+struct Gatekeeper {
     state: Mutex<State>,
     /// How many requests for objects there have been.
     requests: watch::Sender<u64>,
@@ -140,20 +117,18 @@ impl State {
     }
 }
 
-impl Relay {
+impl Gatekeeper {
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// An error closes the caller's connection. If the caller hangs up first, a held request is never sent.
-    async fn answer(self: Arc<Self>, request: Request<Incoming>) -> io::Result<Response<Body>> {
+    /// If the caller hangs up first, a held request is never sent.
+    async fn answer(self: Arc<Self>, request: Request<Bytes>, upstream: Upstream) -> Answer {
         let (mut head, body) = request.into_parts();
-        let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
-        head.headers.remove(header::HOST);
         short_watch::rewrite(&mut head);
         let call = Call::of(&head.method, &head.uri);
-        let request = Request::from_parts(head, body.into());
-        let Some(call) = call else { return self.forward(request, CancellationToken::new()).await };
+        let request = Request::from_parts(head, body);
+        let Some(call) = call else { return upstream.forward(request, CancellationToken::new()).await };
 
         self.requests.send_modify(|count| *count += 1);
         let cut = CancellationToken::new();
@@ -167,7 +142,7 @@ impl Relay {
         if let Some((effect, gate)) = caught {
             self.state().note(Note::Interfered(format!("{call}: {effect}")));
             if effect == Effect::LoseAnswer {
-                let lost = self.forward(request, cut).await;
+                let lost = upstream.forward(request, cut).await;
                 gate.reached.cancel();
                 return lost.and(Err(io::ErrorKind::ConnectionAborted.into()));
             }
@@ -180,34 +155,15 @@ impl Relay {
             }
             self.state().note(Note::Interfered(format!("{call}: let go")));
         }
-        let response = self.forward(request, cut).await?;
+        let response = upstream.forward(request, cut).await?;
         ended.disarm();
         self.state().note(Note::Answered(format!("{call}: {}", response.status().as_u16())));
         Ok(response)
     }
-
-    /// The answer's frames are passed on as they come, until `cut` is cancelled.
-    async fn forward(
-        &self,
-        request: Request<kube::client::Body>,
-        cut: CancellationToken,
-    ) -> io::Result<Response<Body>> {
-        let response = self.upstream.send(request).await.map_err(io::Error::other)?;
-        Ok(response.map(|body| {
-            let frames = BodyStream::new(body.map_err(io::Error::other)).take_until(cut.clone().cancelled_owned());
-            let ended = cut.clone().drop_guard();
-            let last = stream::once(async move {
-                let was_cut = cut.is_cancelled();
-                drop(ended);
-                stream::iter(was_cut.then(|| Err(io::ErrorKind::ConnectionAborted.into())))
-            });
-            StreamBody::new(frames.chain(last.flatten())).boxed_unsync()
-        }))
-    }
 }
 
 /// A refusal as the API server would word it.
-fn refusal(code: u16) -> io::Result<Response<Body>> {
+fn refusal(code: u16) -> Answer {
     let status = StatusCode::from_u16(code).map_err(io::Error::other)?;
     let reason = match status {
         StatusCode::INTERNAL_SERVER_ERROR => "InternalError".to_owned(),
@@ -215,9 +171,5 @@ fn refusal(code: u16) -> io::Result<Response<Body>> {
     };
     let message = format!("kubesync answered {status} in the server's stead");
     let body = json!({ "apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "reason": reason, "message": message });
-    let mut response = Response::builder().status(status).header(header::CONTENT_TYPE, "application/json");
-    if status == StatusCode::TOO_MANY_REQUESTS {
-        response = response.header(header::RETRY_AFTER, "1");
-    }
-    response.body(Full::from(body.to_string()).map_err(io::Error::other).boxed_unsync()).map_err(io::Error::other)
+    reply(code, body.to_string())
 }

@@ -2,7 +2,7 @@
 
 use std::{fmt, time::Duration};
 
-use kubesync_api::duration::GoDuration;
+use kubesync_meta::duration::GoDuration;
 use tokio_util::sync::CancellationToken;
 
 use super::Call;

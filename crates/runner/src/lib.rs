@@ -37,12 +37,7 @@ pub use self::{
     plan::{ClusterPlan, EnginePlan, Plan},
     play::play,
     snapshot::Changes,
-    steps::Action,
+    steps::{Action, Scenario, Suite},
     testbed::{Error as TestbedError, Testbed},
     verify::{Findings, Verification, verify},
 };
-
-/// A scenario with this crate's actions.
-pub type Scenario = kubesync_scenario::Scenario<Action>;
-/// A suite with this crate's actions.
-pub type Suite = kubesync_scenario::Suite<Action>;

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, pin::pin, time::Duration};
 
 use futures::StreamExt as _;
 use kubesync_api::duration::GoDuration;
-use kubesync_objects::{Change, Cluster, Deadline, Object, ObjectId, Selector};
+use kubesync_objects::{Change, Cluster, Deadline, Object, ObjectId, ObjectRef, Selector};
 use kubesync_scenario::{Partial, listing};
 use tokio::sync::watch;
 
@@ -114,6 +114,10 @@ async fn follow(cluster: &Cluster, partial: &Partial, mut report: impl FnMut(Sel
 /// Why no object could ever match the partial one, by the server's schema. A kind that is not served has none.
 pub async fn schema_objection(cluster: &Cluster, partial: &Partial) -> Result<Option<String>> {
     let (api_version, kind) = (partial.object.api_version(), partial.object.kind());
+    let mut names = partial.name().into_iter().chain(partial.object.namespace());
+    if let Some(name) = names.find(|name| name.contains("${")) {
+        return Ok(Some(format!("{name} is not a name; a variable is written as ${{vars.NAME}}")));
+    }
     if !partial.has_content() || cluster.served(api_version, kind).await?.is_none() {
         return Ok(None);
     }
@@ -122,6 +126,18 @@ pub async fn schema_objection(cluster: &Cluster, partial: &Partial) -> Result<Op
     let may_lag = api_version.contains('.');
     let has_caught_up = may_lag && poll(&cluster.deadline().at_most(SCHEMA_LAG), SHORT_PAUSE, check).await.is_ok();
     Ok((!has_caught_up).then_some(objection))
+}
+
+/// Why a step that wants no object to match may pass for the wrong reason.
+pub async fn doubts(cluster: &Cluster, partial: &Partial) -> Result<Vec<String>> {
+    let is_placed = match partial.object.namespace() {
+        Some(namespace) => cluster.get(&ObjectRef::new("v1", "Namespace", None, namespace)).await?.is_some(),
+        None => false,
+    };
+    let elsewhere = if is_placed { None } else { namesakes(cluster, partial).await? };
+    let zero =
+        "a server may leave out a field that is false, 0 or empty, and then it does not match; null matches that";
+    Ok(elsewhere.into_iter().chain(partial.wants_a_zero_value().then(|| zero.to_owned())).collect())
 }
 
 /// Says where else there is an object of the partial one's name, if there is.

@@ -54,6 +54,7 @@ impl<'a> Player<'a> {
             (self.subjects, self.records.len(), step.title(), self.limit(step.action.wait()));
         let site = std::rc::Rc::clone(&scene.site);
         let playing = async {
+            scene.secrets.add_from_vars(&step.vars);
             let filled = step.filled(&mut |placeholder| scene.value_of(placeholder, &step.vars).map(Some));
             let (action, modifiers) = filled.map_err(StepError::failed)?;
             scene.allow(modifiers.timeout.map_or(limit, |span| span.0));
@@ -64,6 +65,7 @@ impl<'a> Player<'a> {
             outputs.objects.iter().for_each(|object| context.scene.secrets.add_from(object));
             let saved = outputs.check(&context).and_then(|()| outputs.saved(&context));
             scene.saved.extend(saved.map_err(|words| StepError::found(&words))?);
+            scene.secrets.add_from_vars(&scene.saved);
             Ok(())
         };
         let supervised = async {

@@ -1,11 +1,29 @@
 //! The one place where credentials and Secrets' values are taken out of what a scenario reports.
 
-use std::{cell::RefCell, collections::BTreeSet};
+use std::{cell::RefCell, collections::BTreeSet, sync::LazyLock};
 
-use kubesync_objects::{Object, ObjectRef};
+use kubesync_objects::{Object, ObjectRef, secret::HIDDEN};
+use kubesync_scenario::placeholder::{Vars, names_a_secret};
+use regex::Regex;
 use serde_json::Value;
 
 use crate::outcome::{Outcome, Verdict};
+
+/// A shorter line of a value, such as a closing brace, says nothing and is everywhere.
+const MIN_LINE: usize = 8;
+
+/// Credentials that are known by their shape, since a script can print ones that we have never seen: a kubeconfig's,
+/// a JSON Web Token, and a private key as PEM or as that in base64. The groups hold what goes before one.
+static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
+    let shapes = [
+        r#"((?:client-key-data|[ "{-]token|[ "{]password|client-secret)"?: ?"?)[\w+/=.~-]{8,}"#,
+        r"(Bearer )[\w+/=.~-]{16,}",
+        r"eyJ[\w-]+\.eyJ[\w.-]+",
+        r"-----BEGIN [A-Z ]*PRIVATE KEY-----[\w\s+/=\\]*",
+        r"LS0tLS1CRUdJTi[\w+/=]+",
+    ];
+    Regex::new(&format!("(?-u){}", shapes.join("|"))).expect("valid patterns")
+});
 
 /// The values that a scenario has come across, and that no report may show.
 #[derive(Default)]
@@ -14,8 +32,14 @@ pub struct Secrets(RefCell<BTreeSet<String>>);
 impl Secrets {
     pub fn add(&self, value: &str) {
         // Output is quoted line by line, and a script's output ends in a line break.
-        let lines = value.lines().map(str::trim).filter(|line| line.len() > 16);
+        let lines = value.lines().map(str::trim).filter(|line| line.len() >= MIN_LINE);
         self.0.borrow_mut().extend([value, value.trim()].into_iter().chain(lines).map(str::to_owned));
+    }
+
+    /// Notes the variables whose names say that they are secret.
+    pub fn add_from_vars(&self, vars: &Vars) {
+        let secret = vars.iter().filter(|(name, _)| names_a_secret(name));
+        secret.filter_map(|(_, value)| value.as_str()).for_each(|value| self.add(value));
     }
 
     /// The values of both.
@@ -48,7 +72,7 @@ impl Secrets {
         let values = values.iter().filter(|value| !["kubesync", "a3ViZXN5bmM="].contains(&value.as_str()));
         all.json_mut()["stringData"] =
             values.zip(0..).map(|(value, key): (_, u32)| (key.to_string(), value.clone())).collect();
-        move |text| *text = all.scrub(text)
+        move |text| *text = CREDENTIAL.replace_all(&all.scrub(text), format!("${{1}}${{2}}{HIDDEN}")).into_owned()
     }
 
     /// Every text of an outcome passes through here before anything prints or stores it.

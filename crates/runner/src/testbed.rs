@@ -1,17 +1,13 @@
 //! A cluster with what is under test on it, for scenarios to be played on.
 
-use std::{
-    net::{IpAddr, Ipv4Addr, Ipv6Addr, UdpSocket},
-    rc::Rc,
-    time::Duration,
-};
+use std::{net::IpAddr, rc::Rc, time::Duration};
 
 use kubesync_infra::{
     cluster::{self, TestCluster},
     engine::{self, HostEngine, config_sync},
     ledger::{self, Entry},
 };
-use kubesync_objects::{Cluster, ConnectError, Deadline, Selector};
+use kubesync_objects::{Cluster, ConnectError, Deadline};
 use kubesync_scenario::SyncName;
 use tokio::sync::OnceCell;
 
@@ -132,11 +128,7 @@ impl Plan {
         if let Some(address) = self.git_address {
             return Ok(address);
         }
-        let nodes = cluster.list(&cluster.kind("v1", "Node").await?, &Selector::default()).await?;
-        let addresses = nodes.iter().filter_map(|node| node.json()["status"]["addresses"].as_array()).flatten();
-        let mut nodes =
-            addresses.filter(|it| it["type"] == "InternalIP").filter_map(|it| it["address"].as_str()?.parse().ok());
-        nodes.find_map(own_address_towards).ok_or(Error::NoGitAddress)
+        cluster::address_for_pods(cluster).await?.ok_or(Error::NoGitAddress)
     }
 
     /// Removes the testbed in `entry`. From an existing cluster that is the engine, if we installed it.
@@ -152,14 +144,6 @@ impl Plan {
         kubesync_infra::blocking(move || entry.remove()).await?;
         uninstalled
     }
-}
-
-/// Asks the routing table. Connecting a UDP socket sends nothing.
-fn own_address_towards(peer: IpAddr) -> Option<IpAddr> {
-    let any: IpAddr = if peer.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
-    let socket = UdpSocket::bind((any, 0)).ok()?;
-    socket.connect((peer, 9)).ok()?;
-    Some(socket.local_addr().ok()?.ip())
 }
 
 impl Testbed {
@@ -227,12 +211,11 @@ impl Testbed {
         scene: &mut Scene,
     ) -> Result<()> {
         scene.allow(SUITE_LIMIT);
-        let system = match &controller.deployment {
-            Some(deployment) => {
-                let address = self.plan.address_for_pods(&scene.cluster).await.map_err(StepError::broken)?;
-                UserController::in_pods(controller, deployment, address, scene).await
-            }
-            None => UserController::on_this_machine(controller, &suite.folder, scene).await,
+        let system = if controller.command.is_empty() {
+            let address = self.plan.address_for_pods(&scene.cluster).await.map_err(StepError::broken)?;
+            UserController::in_pods(controller, address, scene).await
+        } else {
+            UserController::on_this_machine(controller, &suite.folder, scene).await
         };
         self.subjects.0.push(Subject::new(system.map_err(StepError::broken)?));
         let subject = self.subjects.pick(Some(&controller.name))?;

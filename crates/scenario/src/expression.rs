@@ -1,8 +1,14 @@
 //! The CEL expressions of `check` and `save`.
 
-use std::{collections::HashMap, fmt, sync::Arc};
+use std::{
+    collections::HashMap,
+    fmt,
+    sync::{Arc, LazyLock},
+};
 
-use cel::{Context, Program};
+use cel::{Context, Env, ExecutionError, Program, extensions};
+use kubesync_api::quantity::Quantity;
+use kubesync_objects::yaml;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -11,6 +17,49 @@ use crate::placeholder::Vars;
 
 /// The parser recurses, so it is given no text long enough to overflow the stack.
 const MAX_LENGTH: usize = 4096;
+
+/// What the names of some functions start with, as in `base64.decode`.
+pub(crate) const NAMESPACES: [&str; 5] = ["base64", "lists", "math", "optional", "strings"];
+
+static LANGUAGE: LazyLock<Arc<Env>> = LazyLock::new(|| {
+    let mut language = Env::stdlib();
+    for extension in [extensions::encoders, extensions::lists, extensions::math, extensions::strings] {
+        language.add_extension(extension).expect("the crate's own extensions do not clash");
+    }
+    language.into()
+});
+
+fn new_context() -> Context<'static, 'static> {
+    let mut context = Context::with_env(Arc::clone(&LANGUAGE));
+    let added = context.add_function("fromYaml", from_yaml).and(context.add_function("quantity", quantity));
+    added.expect("the crate has no functions of these names");
+    context
+}
+
+/// The one document in some YAML or JSON.
+#[expect(clippy::needless_pass_by_value, reason = "the crate passes arguments so")]
+fn from_yaml(text: Arc<String>) -> Result<cel::Value, ExecutionError> {
+    match yaml::documents(&text).map_err(|error| ExecutionError::function_error("fromYaml", error))?.as_slice() {
+        [document] => Ok(to_cel(&document.content)),
+        _ => Err(ExecutionError::function_error("fromYaml", "the text is not one document")),
+    }
+}
+
+/// The amount that text such as `1.5Gi` stands for.
+#[expect(clippy::needless_pass_by_value, reason = "the crate passes arguments so")]
+fn quantity(text: Arc<String>) -> Result<f64, ExecutionError> {
+    text.parse().map(Quantity::as_f64).map_err(|error| ExecutionError::function_error("quantity", error))
+}
+
+/// The crate does not list its functions, so this tries each way to call one.
+fn is_function(name: &str) -> bool {
+    let is_known = |call: String| {
+        let outcome = LANGUAGE.compile(&call).map(|program| program.execute(&new_context()));
+        !matches!(outcome, Ok(Err(ExecutionError::UndeclaredReference(_))))
+    };
+    let mut receivers = NAMESPACES.into_iter().chain(["''"]);
+    is_known(format!("{name}()")) || receivers.any(|receiver| is_known(format!("{receiver}.{name}()")))
+}
 
 /// An expression in CEL.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -31,20 +80,23 @@ impl TryFrom<String> for Expression {
         if text.contains("${vars.") {
             return Err("in an expression, write a variable as vars.NAME, without `${}` or quotes".to_owned());
         }
-        match Program::compile(&text) {
-            Ok(program) => Ok(Self { text, program: program.into() }),
-            Err(errors) => {
-                let first = errors.errors.first().map(|error| format!(" at column {}: {}", error.pos.1, error.msg));
-                Err(format!("the expression is not valid CEL{}", first.unwrap_or_default()))
-            }
+        let program = LANGUAGE.compile(&text).map_err(|errors| {
+            let first = errors.errors.first().map(|error| format!(" at column {}: {}", error.pos.1, error.msg));
+            format!("the expression is not valid CEL{}", first.unwrap_or_default())
+        })?;
+        // Operators are functions too, with names such as `_+_` and `@in`.
+        let is_unknown = |name: &&str| name.chars().all(char::is_alphanumeric) && !is_function(name);
+        if let Some(unknown) = program.references().functions().into_iter().find(is_unknown) {
+            return Err(format!("CEL has no function `{unknown}` here"));
         }
+        Ok(Self { text, program: program.into() })
     }
 }
 
 impl Expression {
     /// Its value, with these names bound.
     pub fn evaluate(&self, bindings: &Vars) -> Result<Value, String> {
-        let mut context = Context::default();
+        let mut context = new_context();
         for (name, value) in bindings.iter().filter(|(name, _)| self.uses(name)) {
             context.add_variable_from_value(name, to_cel(value));
         }
@@ -116,6 +168,9 @@ mod tests {
 
     #[rstest]
     #[case("object.n - 1 == vars.n && object.list.all(item, item.startsWith('a'))", None)]
+    #[case("' a,b '.trim().split(',').sort()[0] == 'a' && string(base64.decode('YQ==')) == 'a'", None)]
+    #[case("math.abs(-1) == int('1') && 'a'.matches('^a') && duration('1s') < duration('2s')", None)]
+    #[case("fromYaml('{a: [1]}').a[0] == 1 && quantity('500m') == 0.5 && quantity('1Ki') > 1000", None)]
     #[case("size(object.list) > 1", Some("found it false"))]
     #[case("object.missing == 1", Some("cannot be worked out"))]
     #[case("object.n", Some("neither true nor false"))]

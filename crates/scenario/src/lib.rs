@@ -26,7 +26,7 @@ pub use self::{
     problems::Errors,
     scenario::{KnownDifference, Scenario},
     step::{Action, Form, Modifiers, Step},
-    suite::{Controller, Qualified, SUITE_FILE, Suite},
+    suite::{Controller, PodSelector, Qualified, SUITE_FILE, Suite},
     values::*,
 };
 

@@ -93,8 +93,8 @@ impl<'a> Lint<'a> {
     /// Requires a gate or a fault that is in force.
     pub fn use_gate(&mut self, id: &str, releases: bool) -> Result<(), String> {
         let hint = did_you_mean(id, self.gates.keys().map(String::as_str));
-        let released = self.gates.get_mut(id).ok_or(format!("no earlier `hold` or `fault` has the ID `{id}`{hint}"))?;
-        require(!std::mem::replace(released, releases), &format!("`{id}` has been released already"))
+        let is_over = self.gates.get_mut(id).ok_or(format!("no earlier `hold` or `fault` has the ID `{id}`{hint}"))?;
+        require(!std::mem::replace(is_over, releases), &format!("`{id}` has been released already"))
     }
 
     /// The controller that a step means: the named one, or else the engine, or else the only one.

@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeSet, fmt};
 
-use kubesync_objects::{Object, Selector, matcher::mismatches};
+use kubesync_objects::{
+    Object, Selector,
+    matcher::{Mismatch, mismatches},
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -95,6 +98,10 @@ impl Partial {
 
     /// Wanted against found, for each place where the live object differs.
     pub fn differences(&self, live: &Object) -> Vec<String> {
+        self.mismatches(live).iter().map(|mismatch| mismatch.describe(live)).collect()
+    }
+
+    fn mismatches(&self, live: &Object) -> Vec<Mismatch> {
         let mut wanted = self.object.clone();
         wanted.fold_string_data().ok();
         if self.name().is_none() {
@@ -103,12 +110,22 @@ impl Partial {
         if live.namespace().is_none() {
             wanted.set_namespace(None);
         }
-        mismatches(wanted.json(), live.json()).iter().map(|mismatch| mismatch.describe(live)).collect()
+        mismatches(wanted.json(), live.json())
     }
 
-    /// Whether the live object has all that is wanted.
+    /// Whether the live object has all that is wanted. A count that its status leaves out is 0.
     pub fn matches(&self, live: &Object) -> bool {
-        self.differences(live).is_empty()
+        let is_count = |it: &Mismatch| it.wanted == 0 && it.found.is_none() && it.path.starts_with_fields(&["status"]);
+        self.mismatches(live).iter().all(is_count)
+    }
+
+    /// Whether it asks for `false`, 0 or empty text outside a status' counts. Many kinds leave such a field out.
+    pub fn wants_a_zero_value(&self) -> bool {
+        let nothing = Value::Object(Map::new());
+        mismatches(self.object.json(), &nothing).iter().any(|Mismatch { wanted, path, .. }| {
+            let is_kept = ["data", "stringData", "metadata"].iter().any(|map| path.starts_with_fields(&[map]));
+            !is_kept && (*wanted == false || *wanted == "" || (*wanted == 0 && !path.starts_with_fields(&["status"])))
+        })
     }
 
     /// Judges the selected objects for `expect`: they are the wanted ones, and each matches.
@@ -225,6 +242,14 @@ mod tests {
 
     fn live(kind: &str, name: &str, rest: &str) -> Object {
         partial(kind, &format!("metadata: {{name: {name}, namespace: shop}}, {rest}")).object
+    }
+
+    #[test]
+    fn a_count_that_a_status_leaves_out_is_zero_and_another_zero_value_is_doubtful() {
+        let none_ready = partial("Pod", "status: {ready: 0}");
+        assert!(none_ready.matches(&live("Pod", "a", "status: {}")) && !none_ready.wants_a_zero_value());
+        assert!(!none_ready.matches(&live("Pod", "a", "status: {ready: 1}")));
+        assert!(partial("Pod", "spec: {paused: false}").wants_a_zero_value());
     }
 
     #[test]

@@ -91,6 +91,12 @@ pub fn check_var_name(name: &str) -> Result<(), String> {
     is_valid.then_some(()).ok_or_else(|| format!("`{name}` is not a variable's name: use letters, digits and `_`"))
 }
 
+/// Whether a variable's name says that no report may show its value.
+pub fn names_a_secret(name: &str) -> bool {
+    let name = name.to_ascii_lowercase().replace('_', "");
+    ["password", "passphrase", "secret", "token", "apikey", "privatekey"].iter().any(|word| name.ends_with(word))
+}
+
 /// A value as it stands inside text.
 pub fn as_text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)

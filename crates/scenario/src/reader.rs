@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    expression::Expression,
+    expression::{Expression, NAMESPACES},
     lint::{Lint, require},
     node::{Content, Error, Node},
     placeholder::{self, Placeholder, Vars, check_var_name},
@@ -147,9 +147,6 @@ impl<'a, A: Action> Reader<'a, A> {
         action.lint(modifiers, &mut self.lint)?;
         let lacks_engine = action.needs().contains(&Capability::Engine) && !self.lint.has_engine();
         require(!lacks_engine, &format!("`{}` needs a sync engine, and there is none here", written.key))?;
-        for (key, text) in [("name", &modifiers.name), ("as", &modifiers.user), ("error", &modifiers.error)] {
-            require(text.as_ref().is_none_or(|text| !text.trim().is_empty()), &format!("`{key}` must not be empty"))?;
-        }
         for name in modifiers.save.keys() {
             check_var_name(name)?;
             require(
@@ -165,7 +162,7 @@ impl<'a, A: Action> Reader<'a, A> {
         const TYPES: [&str; 10] =
             ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"];
         let given = || outputs.iter().copied().chain(["vars"]);
-        let is_known = |name: &str| given().chain(TYPES).chain(["base64", "optional"]).any(|known| known == name);
+        let is_known = |name: &str| given().chain(TYPES).chain(NAMESPACES).any(|known| known == name);
         if let Some(name) = expression.free_names().into_iter().find(|name| !is_known(name)) {
             let (all, hint) = (given().collect::<Vec<_>>().join(", "), did_you_mean(&name, given()));
             return Err(format!("{expression} uses `{name}`, and this step gives only {all}{hint}"));

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use crate::{
     lint::{Lint, require},
     node::{Error, Node},
-    placeholder::{self, Vars, as_text, check_var_name},
+    placeholder::{self, Vars, as_text, check_var_name, names_a_secret},
     problems::Errors,
     reader::{Reader, known},
     schema::{Steps, check_version},
@@ -103,9 +103,9 @@ impl<A: Action> Scenario<A> {
         errors.note(file, check_version(head.version, document));
         errors.note(file, head.check(document).map_err(|problem| document.error(problem)));
         let controllers = suite.controller_names();
-        let read_row = |row: Vars| {
+        let read_row = |(row, number): (Vars, usize)| {
             let vars: Vars = vars.clone().into_iter().chain(row.clone()).collect();
-            let name = errors.note(file, head.name_for(&row, &vars, document))?;
+            let name = errors.note(file, head.name_for((&row, number), &vars, document))?;
             let mut reader = Reader::new(Lint::new(&controllers, suite.saved.clone()), errors);
             let steps = reader.read(file, document, "steps", &vars);
             let finally = reader.read(file, document, "finally", &vars);
@@ -123,13 +123,13 @@ impl<A: Action> Scenario<A> {
                 suite: Rc::clone(suite),
             })
         };
-        head.each.clone().unwrap_or_else(|| vec![Vars::new()]).into_iter().filter_map(read_row).collect()
+        head.each.clone().unwrap_or_else(|| vec![Vars::new()]).into_iter().zip(1..).filter_map(read_row).collect()
     }
 
     /// What it says that it requires, and what its steps and its suite imply.
     pub fn needs(&self) -> BTreeSet<Capability> {
         let steps = [&self.steps, &self.finally, &self.suite.setup, &self.suite.teardown].into_iter().flatten();
-        let has_pods = self.suite.controllers.iter().any(|controller| controller.deployment.is_some());
+        let has_pods = self.suite.controllers.iter().any(|controller| controller.command.is_empty());
         let implied = steps.flat_map(|step| step.action.needs()).chain(has_pods.then_some(&Capability::Pods));
         implied.chain(&self.requires).copied().collect()
     }
@@ -143,15 +143,16 @@ impl ScenarioFile {
         self.each.iter().flatten().flat_map(Vars::keys).try_for_each(|name| check_var_name(name))
     }
 
-    /// A name that has no variable in it gets the row's values after it.
-    fn name_for(&self, row: &Vars, vars: &Vars, document: &Node) -> Result<String, Error> {
+    /// A name that has no variable in it gets the row's values after it, or the row's number for one that is secret.
+    fn name_for(&self, (row, number): (&Vars, usize), vars: &Vars, document: &Node) -> Result<String, Error> {
         let filled = placeholder::fill(&self.name, &mut |placeholder| Ok(known(vars, placeholder)));
         let mut name = filled.map_or_else(|_| self.name.clone(), |name| as_text(&name));
         if name.trim().is_empty() || name.contains(char::is_control) {
             return Err(document.error("the name must be one line of text"));
         }
         if name == self.name && !row.is_empty() {
-            let values: Vec<_> = row.iter().map(|(key, value)| format!("{key}={}", as_text(value))).collect();
+            let shown = |key: &str, value| if names_a_secret(key) { format!("#{number}") } else { as_text(value) };
+            let values: Vec<_> = row.iter().map(|(key, value)| format!("{key}={}", shown(key, value))).collect();
             name = format!("{name}[{}]", values.join(",").replace(char::is_control, " "));
         }
         Ok(name)

@@ -88,6 +88,21 @@ pub struct Modifiers {
 
 const MODIFIERS: [&str; 7] = ["name", "timeout", "as", "error", "check", "save", "for"];
 
+/// Keys inside an action that make a claim. One that was left blank would claim nothing, and pass.
+const CLAIMS: [&str; 11] = [
+    "at_least",
+    "at_most",
+    "code",
+    "contains",
+    "equals",
+    "error",
+    "increased_by",
+    "lacks",
+    "message",
+    "reason",
+    "stage",
+];
+
 /// One action, as it is written and as it reads before the scenario is played.
 #[derive(Debug)]
 pub struct Step<A> {
@@ -170,6 +185,12 @@ impl Written {
             }
         }
         settings.fill(lookup)?;
+        let claims = settings.entries().filter(|(key, _)| !self.form.takes_file && CLAIMS.contains(key));
+        let is_blank = |node: &Node| node.is_null() || node.text().is_some_and(|text| text.trim().is_empty());
+        let beside = modifiers.entries().filter(|(key, _)| *key != "timeout");
+        if let Some((key, blank)) = beside.chain(claims).find(|(_, node)| is_blank(node)) {
+            return Err(blank.error(format_args!("`{key}` must not be empty; text that starts with # needs quotes")));
+        }
         Ok((A::parse(self.key, if self.form.fills_itself { &self.settings } else { &settings })?, modifiers.parse()?))
     }
 }

@@ -67,8 +67,21 @@ pub struct Controller {
     pub service_account: Option<Qualified>,
     /// Instead of `command`: the Deployment that runs it, as `NAMESPACE/NAME`. `setup` must make it.
     pub deployment: Option<Qualified>,
-    /// The URL of its metrics. For a Deployment, the host stands for its pod.
+    /// Instead of `command`: its pods, whatever makes them.
+    pub pods: Option<PodSelector>,
+    /// The URL of its metrics. For pods, the host stands for the newest one.
     pub metrics: Option<String>,
+}
+
+/// Some pods.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PodSelector {
+    /// Their namespace.
+    pub namespace: String,
+    /// The labels that they all have. By default, every pod of the namespace is meant.
+    #[serde(default)]
+    pub labels: std::collections::BTreeMap<String, String>,
 }
 
 /// `NAMESPACE/NAME`.
@@ -157,9 +170,13 @@ impl<A: Action> Suite<A> {
 impl Controller {
     fn check(&self) -> Result<(), String> {
         self.name.parse::<Name>().map_err(|error| error.to_string())?;
-        require(self.command.is_empty() == self.deployment.is_some(), "give either `command` or `deployment`")?;
+        let ways = [!self.command.is_empty(), self.deployment.is_some(), self.pods.is_some()];
+        require(
+            ways.into_iter().filter(|given| *given).count() == 1,
+            "give one of `command`, `deployment` and `pods`",
+        )?;
         let has_host_settings = !self.env.is_empty() || self.service_account.is_some();
-        require(self.deployment.is_none() || !has_host_settings, "`env` and `service_account` are for `command`")?;
+        require(!self.command.is_empty() || !has_host_settings, "`env` and `service_account` are for `command`")?;
         let is_url = |url: &String| url.starts_with("http://") || url.starts_with("https://");
         require(
             self.metrics.as_ref().is_none_or(is_url),

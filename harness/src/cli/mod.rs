@@ -8,6 +8,7 @@ mod ledger;
 mod report;
 mod run;
 mod scenarios;
+mod serve_git;
 mod testbed;
 mod tools;
 mod up;
@@ -59,6 +60,8 @@ enum Command {
     Engine(engine::Args),
     #[command(hide = true)]
     Isolated(engine::Isolated),
+    #[command(hide = true)]
+    ServeGit(serve_git::Args),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(kubesync completions bash)")]
     Completions {
@@ -96,6 +99,7 @@ impl Command {
             Self::InstallProvider(args) => args.run(),
             Self::Engine(args) => args.run().await,
             Self::Isolated(args) => args.run().await,
+            Self::ServeGit(args) => args.run().await,
             Self::Tools(args) => args.run().await,
             Self::Completions { shell } => {
                 let mut script = Vec::new();

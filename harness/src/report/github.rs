@@ -6,13 +6,16 @@ use super::{Grade, Run, seconds};
 
 /// GitHub drops a summary of over 1 MiB.
 const EVIDENCE_BUDGET: usize = 512 << 10;
+const MAX_WARNINGS: usize = 100;
 
-/// One workflow command for each subject that failed or flaked.
+/// One workflow command for each subject that failed, flaked or has a warning.
 pub fn annotations(run: &Run) -> Vec<String> {
     let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
     let annotations = run.subjects().into_iter().filter_map(|subject| {
-        let failure = subject.attempts.iter().find_map(|case| case.outcome.verdict.failure())?;
+        let Some(failure) = subject.attempts.iter().find_map(|case| case.outcome.verdict.failure()) else {
+            return Some(format!("::warning title={}::{}", property(subject.name), data(subject.warning()?)));
+        };
         let level = if subject.grade == Grade::Flaky { "warning" } else { "error" };
         let place = failure.place.as_ref().map(|place| format!("file={},line={},", property(&place.file), place.line));
         let title = property(&format!("{} {}", subject.name, subject.grade.as_str()));
@@ -40,6 +43,9 @@ pub fn summary(run: &Run) -> String {
         h3 { "kubesync on " (run.context()) ". " (run.headline()) }
         @if let Some(reason) = &run.incomplete { p { "Incomplete: " (reason) } }
         (maud::PreEscaped(failures))
+        @for (name, warning) in subjects.iter().filter_map(|it| Some((it.name, it.warning()?))).take(MAX_WARNINGS) {
+            p { "Warning in " (name) ": " (warning) }
+        }
         details {
             summary { "All cases" }
             table {

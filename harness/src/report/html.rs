@@ -47,7 +47,9 @@ fn run_section(number: usize, run: &Run) -> Markup {
     let rows: Vec<_> = (scenarios.iter().chain(&testbeds).zip(1..))
         .map(|(it, row): (_, u32)| (format!("case-{number}-{row}"), it))
         .collect();
-    let failures: Vec<_> = rows.iter().filter(|(_, subject)| subject.grade > Grade::Known).collect();
+    let is_warned = |subject: &Subject| subject.warning().is_some();
+    let notable: Vec<_> =
+        rows.iter().filter(|(_, subject)| subject.grade > Grade::Known || is_warned(subject)).collect();
     html! {
         section {
             h1 class=(tone.as_str()) { (run.headline()) }
@@ -59,10 +61,10 @@ fn run_section(number: usize, run: &Run) -> Markup {
                 @for (name, value) in &run.facts { (fact(name, value)) }
             }
             @if let Some(reason) = &run.incomplete { p.notice.broken { "Incomplete: " (reason) } }
-            @if failures.len() > 1 {
+            @if notable.len() > 1 || notable.iter().any(|(_, subject)| is_warned(subject)) {
                 ol.index {
-                    @for (id, subject) in failures {
-                        li { (badge(subject.grade)) a href={ "#" (id) } { (subject.name) } span.remark { (remark(subject)) } }
+                    @for (id, subject) in notable {
+                        li { (badge_of(subject)) a href={ "#" (id) } { (subject.name) } span.remark { (remark(subject)) } }
                     }
                 }
             }
@@ -79,20 +81,29 @@ fn badge(grade: Grade) -> Markup {
     html! { span class={ "badge " (grade.as_str()) } { (grade.as_str()) } }
 }
 
+fn badge_of(subject: &Subject) -> Markup {
+    let is_doubtful = subject.grade == Grade::Passed && subject.warning().is_some();
+    if is_doubtful {
+        html! { span.badge.flaky { "warning" } }
+    } else {
+        badge(subject.grade)
+    }
+}
+
 /// Why it did not simply pass.
 fn remark<'a>(subject: &Subject<'a>) -> &'a str {
     let remark = subject.attempts.iter().find_map(|case| match &case.outcome.verdict {
         Verdict::Skipped { reason } | Verdict::Known { reason } => Some(reason),
         verdict => verdict.failure().map(|failure| &failure.message),
     });
-    remark.or_else(|| subject.attempts.iter().find_map(|case| case.outcome.warnings.first())).map_or("", String::as_str)
+    remark.map(String::as_str).or(subject.warning()).unwrap_or_default()
 }
 
 fn subject_row(id: &str, subject: &Subject) -> Markup {
     html! {
         details.subject id=(id) open[subject.grade >= Grade::Broken] {
             summary {
-                (badge(subject.grade))
+                (badge_of(subject))
                 b { (subject.name) }
                 span.remark { (remark(subject)) }
                 span.time { (seconds(subject.duration())) }
@@ -100,9 +111,12 @@ fn subject_row(id: &str, subject: &Subject) -> Markup {
             @for (number, case) in (1..).zip(&subject.attempts) {
                 div.attempt {
                     @if subject.attempts.len() > 1 { h3 { "Attempt " (number) " " (badge((&case.outcome.verdict).into())) } }
-                    @if !case.outcome.steps.is_empty() { (timeline(case)) }
-                    @if let Some(failure) = case.outcome.verdict.failure() { (evidence(failure)) }
+                    @if let Some(failure) = case.outcome.verdict.failure() { (message(failure)) }
                     @for warning in &case.outcome.warnings { p.notice.flaky { "Warning: " (warning) } }
+                    @if !case.outcome.steps.is_empty() { (timeline(case)) }
+                    @for evidence in case.outcome.verdict.failure().iter().flat_map(|failure| &failure.evidence) {
+                        h4 { (evidence.title) } pre { (evidence.text) }
+                    }
                     @if !case.outcome.events.is_empty() { (event_list(&case.outcome.events)) }
                 }
             }
@@ -152,10 +166,9 @@ fn lane_name(lane: Lane) -> &'static str {
     }
 }
 
-fn evidence(failure: &Failure) -> Markup {
+fn message(failure: &Failure) -> Markup {
     html! {
         p.notice.failed { @if let Some(place) = &failure.place { code { (place) } " " } (failure.message) }
-        @for evidence in &failure.evidence { h4 { (evidence.title) } pre { (evidence.text) } }
     }
 }
 

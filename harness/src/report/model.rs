@@ -126,7 +126,12 @@ pub struct Subject<'a> {
     pub attempts: Vec<&'a Case>,
 }
 
-impl Subject<'_> {
+impl<'a> Subject<'a> {
+    /// The first thing that makes a pass doubtful.
+    pub fn warning(&self) -> Option<&'a str> {
+        self.attempts.iter().find_map(|case| case.outcome.warnings.first()).map(String::as_str)
+    }
+
     /// The time that all its attempts took.
     pub fn duration(&self) -> Duration {
         self.attempts.iter().map(|case| case.duration).sum()
@@ -189,7 +194,11 @@ impl Run {
         let tally = self.tally().into_iter().filter(|(_, count)| *count > 0);
         let counts: Vec<_> = tally.map(|(grade, count)| format!("{count} {}", grade.as_str())).collect();
         let counts = if counts.is_empty() { "no scenarios".to_owned() } else { counts.join(", ") };
-        format!("{verdict}: {counts} in {}", super::seconds(self.duration))
+        let warned = match self.subjects().iter().filter(|subject| subject.warning().is_some()).count() {
+            0 => String::new(),
+            count => format!("; {count} with a warning"),
+        };
+        format!("{verdict}: {counts} in {}{warned}", super::seconds(self.duration))
     }
 }
 

@@ -4,6 +4,9 @@ use std::fmt::Display;
 
 use crate::Step;
 
+/// A result whose error is for the user.
+pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;
+
 /// Whether a diagnostic stops the run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Severity {

@@ -1,7 +1,6 @@
 //! What a provider's author implements.
 
 use std::{
-    collections::BTreeMap,
     future::ready,
     sync::{Arc, Mutex, PoisonError},
 };
@@ -9,30 +8,12 @@ use std::{
 use serde::{Serialize, de::DeserializeOwned};
 use tokio_util::sync::CancellationToken;
 
-use crate::{
-    Block, Diagnostic, Schema, Step,
-    lifecycle::{AnyDataSource, AnyResource, Erased},
-};
-
-/// A result whose error is for the user.
-pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;
-
-/// A configured provider.
-pub trait Provider: Sized + Send + Sync + 'static {
-    /// The provider block.
-    type Config: Block;
-
-    /// During a plan, parts of the configuration may be unknown. That must not fail.
-    fn configure(config: Self::Config) -> Result<Self>;
-
-    /// Its resources and data sources.
-    fn catalog() -> Catalog<Self>;
-}
+use crate::{Block, Diagnostic, Result, Step};
 
 /// A managed resource. The struct holds its configuration and its state.
 pub trait Resource: Block + Send + Sync + 'static {
     /// The provider that it belongs to.
-    type Provider: Provider;
+    type Provider: Send + Sync + 'static;
 
     /// The type's name, with the provider's prefix.
     const NAME: &str;
@@ -92,7 +73,7 @@ pub trait Resource: Block + Send + Sync + 'static {
 /// A data source. The struct holds its arguments and its results.
 pub trait DataSource: Block + Send + Sync + 'static {
     /// The provider that it belongs to.
-    type Provider: Provider;
+    type Provider: Send + Sync + 'static;
 
     /// The type's name, with the provider's prefix.
     const NAME: &str;
@@ -174,41 +155,5 @@ impl<P> Call<P> {
     pub fn set_private<T: Serialize>(&mut self, private: &T) -> Result<()> {
         self.private = serde_json::to_vec(private).map_err(Diagnostic::bug)?;
         Ok(())
-    }
-}
-
-/// A provider's resources and data sources.
-pub struct Catalog<P> {
-    pub(crate) resources: BTreeMap<&'static str, Arc<dyn AnyResource<P>>>,
-    pub(crate) data_sources: BTreeMap<&'static str, Arc<dyn AnyDataSource<P>>>,
-}
-
-impl<P> Default for Catalog<P> {
-    fn default() -> Self {
-        Self { resources: BTreeMap::new(), data_sources: BTreeMap::new() }
-    }
-}
-
-impl<P: Provider> Catalog<P> {
-    /// Adds a resource.
-    pub fn resource<R: Resource<Provider = P>>(mut self) -> Self {
-        self.resources.insert(R::NAME, Arc::new(Erased::<R>::new()));
-        self
-    }
-
-    /// Adds a data source.
-    pub fn data_source<D: DataSource<Provider = P>>(mut self) -> Self {
-        self.data_sources.insert(D::NAME, Arc::new(Erased::<D>::new()));
-        self
-    }
-
-    /// The schemas of the resources.
-    pub fn resource_schemas(&self) -> impl Iterator<Item = (&'static str, &Schema)> {
-        self.resources.iter().map(|(name, resource)| (*name, resource.schema()))
-    }
-
-    /// The schemas of the data sources.
-    pub fn data_source_schemas(&self) -> impl Iterator<Item = (&'static str, &Schema)> {
-        self.data_sources.iter().map(|(name, source)| (*name, source.schema()))
     }
 }

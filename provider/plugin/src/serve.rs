@@ -20,34 +20,9 @@ use tracing_subscriber::{
     registry::LookupSpan,
 };
 
-use crate::{Provider, tls, wire::Service};
+use crate::{Provider, ServeError, tls, wire::Service};
 
 const MAGIC_COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
-
-/// Why the provider could not be served.
-#[derive(Debug, thiserror::Error)]
-pub enum ServeError {
-    /// A person started the program.
-    #[error(
-        "this is a plugin for Terraform and OpenTofu, which start it themselves; --debug starts it for TF_REATTACH_PROVIDERS"
-    )]
-    NotAPlugin,
-    /// Terraform's certificate is unreadable.
-    #[error("cannot read PLUGIN_CLIENT_CERT: {0}")]
-    ClientCertificate(#[from] rustls::pki_types::pem::Error),
-    /// Our certificate could not be made.
-    #[error("cannot make a certificate: {0}")]
-    ServerCertificate(#[from] rcgen::Error),
-    /// TLS could not be set up.
-    #[error("cannot set up TLS: {0}")]
-    Tls(#[from] rustls::Error),
-    /// The socket could not be made or announced.
-    #[error("cannot listen for Terraform: {0}")]
-    Listen(#[from] std::io::Error),
-    /// The server failed.
-    #[error("cannot serve Terraform: {0}")]
-    Serve(#[from] tonic::transport::Error),
-}
 
 /// Serves the provider until Terraform is done with it. With `TF_LOG` set, it logs the modules that start with
 /// `log_target`; other crates' logs could hold credentials.

@@ -13,7 +13,8 @@ use kubesync_plugin::{Attr, Block, Diagnostic, Result};
 
 use crate::{
     Call,
-    checks::{Checks, warn_unchecked},
+    checks::Checks,
+    common::warn_unchecked,
     common::{Common, Private},
     explain::{Explain, list},
     intents::{Declaration, Deletion, Fate, Intent},

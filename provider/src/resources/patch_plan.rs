@@ -6,8 +6,8 @@ use kubesync_plugin::Result;
 
 use crate::{
     Call,
-    checks::warn_unchecked,
     common::refuse,
+    common::warn_unchecked,
     explain::{Explain, list},
     overlaps,
 };

@@ -9,7 +9,7 @@ use kubesync_plugin::{Attr, Block, Codec as _, Diagnostic, Parsed, Resource, Res
 use super::patch_plan::{Announcer, is_by_policy};
 use crate::{
     Call, Kubesync,
-    checks::warn_unchecked,
+    common::warn_unchecked,
     common::{Common, Private, by_field},
     explain::Explain,
     input, overlaps,

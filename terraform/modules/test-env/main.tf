@@ -22,4 +22,6 @@ resource "kubesync_engine" "this" {
 
 resource "kubesync_git_repository" "this" {
   files = var.files
+  # Config Sync runs as pods, which cannot read this machine's files.
+  kubeconfig = var.config_sync_manifest == null ? null : kubesync_cluster.this.kubeconfig
 }

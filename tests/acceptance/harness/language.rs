@@ -65,7 +65,26 @@ steps:
   - expect: {apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop}, exactly: [kube-root-ca.crt]}"#;
 
 /// The name of each scenario with a false claim, and its steps after ConfigMap shop/a has been made with `k: one`.
-const FALSE: [(&str, &str); 17] = [
+const FALSE: [(&str, &str); 24] = [
+    (
+        "patch-status",
+        "{patch: {apiVersion: v1, kind: Namespace, metadata: {name: shop}, status: {phase: Terminating}}}",
+    ),
+    ("empty-error", "{script: 'true', save: {none: stdout}}\n- {script: 'false', error: '${vars.none}'}"),
+    ("terraforms-spelling", "{gone: {apiVersion: v1, kind: ConfigMap, metadata: {name: '${var.a}', namespace: shop}}}"),
+    (
+        "quoted-line",
+        "{terraform: {action: plan, config: 'variable \"a\" { b = \"pinned\" }', error: pinned, timeout: 1m}}",
+    ),
+    ("leak-credentials", "{script: 'kubectl config view --raw; kubectl create token default; false', timeout: 1m}"),
+    (
+        "leak-unseen",
+        "{script: 'kubectl create secret generic s --from-literal k=hunter2; kubectl get secret s -o yaml; false', timeout: 1m}",
+    ),
+    (
+        "leak-cut",
+        "{script: 'seq -s swordfish 99', save: {db_password: stdout}}\n- {expect: {CM, data: {k: '${vars.db_password}'}}}",
+    ),
     ("accepted", "{apply: {CM, data: {k: two}}, error: pinned}"),
     ("other-error", "{apply: {CM, data: {'a b': c}}, error: pinned}"),
     ("delete-accepted", "{delete: {CM}, error: forbidden}"),
@@ -117,6 +136,7 @@ fn true_claims_pass_and_leave_nothing() {
         &said_of(console, "passed", "true-claims[count=2,image=web:latest]"),
         &["warning: gone", "there is ConfigMap shop/a"],
     );
+    assert_says(console, &["; 1 with a warning"]);
     said_of(console, "passed", "what-a-script-made-is-gone");
     assert_eq!((console.matches("passed      set-up").count(), sandbox.read("torn-down").trim()), (1, "set up"));
     let state =
@@ -126,6 +146,13 @@ fn true_claims_pass_and_leave_nothing() {
 }
 
 #[rstest]
+#[case("empty-error", 6, "`error` must not be empty")]
+#[case("terraforms-spelling", 5, "${vars.NAME}")]
+#[case("quoted-line", 5, "found another")]
+#[case("leak-credentials", 5, "client-key-data: (hidden)")]
+#[case("leak-unseen", 5, "k: (hidden)")]
+#[case("leak-cut", 6, r#"wanted "(hidden)"#)]
+#[case("patch-status", 5, "use `set_status`")]
 #[case("accepted", 5, "found it accepted")]
 #[case("other-error", 5, "a valid config key")]
 #[case("delete-accepted", 5, "found it accepted")]
@@ -145,6 +172,16 @@ fn true_claims_pass_and_leave_nothing() {
 #[case("item", 6, r#"containers[name=web].image: wanted "two""#)]
 fn a_false_claim_fails_at_its_line(#[case] name: &str, #[case] line: u8, #[case] words: &str) {
     assert_says(&said_of(&PLAYED.1, "failed", name), &[&format!("suite/{name}.yaml:{line}: "), words]);
+}
+
+#[test]
+fn no_output_has_a_credential_that_a_script_printed_or_the_start_of_a_long_value() {
+    let (sandbox, console) = &*PLAYED;
+    for output in [console, &sandbox.read("artifacts/report.html")] {
+        for part in ["LS0tLS1CRUdJTi", "eyJhbGci", "aHVudGVyMg", "swordfish"] {
+            assert!(!output.contains(part), "{part}");
+        }
+    }
 }
 
 #[test]

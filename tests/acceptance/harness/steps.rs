@@ -24,7 +24,7 @@ fn cases() -> Vec<(&'static str, Vec<String>)> {
     let terraform = |rest| vec![format!(r#"terraform: {{config: 'resource "terraform_data" "a" {{}}', {rest}}}"#)];
     vec![
         ("commit", one("commit: {remove: [absent.yaml]}")),
-        ("synced", vec![broken.clone(), "sync_error: {}".into(), hurried("synced: {}")]),
+        ("synced", vec![broken.clone(), "sync_error: {}".into(), "{synced: {}, timeout: 10m}".into()]),
         ("sync_error", vec![broken, "sync_error: {}".into(), hurried("sync_error: {code: 1047}")]),
         ("stalled", one("stalled: {}")),
         ("apply", one(&format!("apply: {}", config_map("shop", "b", "dta: {}")))),
@@ -53,6 +53,15 @@ fn cases() -> Vec<(&'static str, Vec<String>)> {
                 "metric: {name: config_sync_apply_operations_total, at_least: 5}".into(),
                 "restart: {}".into(),
                 hurried("metric: {name: config_sync_apply_operations_total, at_least: 5}"),
+            ],
+        ),
+        (
+            "no-secret",
+            vec![
+                "apply: {apiVersion: configsync.gke.io/v1beta1, kind: RootSync, metadata: {name: locked, namespace: config-management-system},
+                 spec: {git: {repo: '${repo.root.private_url}', auth: token, secretRef: {name: absent}}}}"
+                    .replace('\n', ""),
+                "{synced: {sync: locked}, timeout: 10m}".into(),
             ],
         ),
         ("no-such-sync", one("logs: {sync: absent, lacks: anything}")),
@@ -131,6 +140,7 @@ fn failure(name: &str) -> String {
 #[case("logs", 0, "found none")]
 #[case("lacks", 0, "(hidden)")]
 #[case("restart", 2, "config_sync_apply_operations_total")]
+#[case("no-secret", 1, "absent not found")]
 #[case("no-such-sync", 0, "there is no RootSync")]
 #[case("branch", 0, "root has no branch, tag or commit absent")]
 #[case("token", 0, r#"wanted "is (hidden)""#)]

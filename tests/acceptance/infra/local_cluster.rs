@@ -41,3 +41,18 @@ async fn a_local_cluster_enforces_rbac_runs_its_controllers_and_survives_a_resta
     control_plane.start_api_server().await.unwrap();
     assert_eq!(cluster.get(&lasting.reference()).await.unwrap().unwrap().uid(), lasting.uid());
 }
+
+#[test]
+fn an_etcd_that_ends_after_it_has_made_its_socket_is_named_with_its_own_words() {
+    // It lives until the API server has been started.
+    const ETCD: &str = "#!/bin/sh
+touch etcd:2379
+until [ -e kube-apiserver.pid ]; do sleep 0.05; done
+echo 'no space left on device' >&2";
+    let sandbox = Sandbox::default();
+    files::write_program(&sandbox.path("tools/etcd"), ETCD.as_bytes()).unwrap();
+    let said =
+        printed(&assert_cmd::Command::from(kubesync(&sandbox, "up")).env("KUBESYNC_TOOLS", "tools").assert().code(3));
+    assert_says(&said, &["etcd has exited", "no space left on device"]);
+    assert!(!said.contains("kube-apiserver"), "{said}");
+}

@@ -217,7 +217,9 @@ impl Judge<'_> {
             || versions().any(|it| it.objects.get(&key).is_some_and(|content| content.keep.is_some()))
             || self.run.transcript.shows_destroy(title.resource) && versions().any(|it| it.has(Setting::KeepOnDestroy));
         let seems_inherited = title.seems_inherited && !versions().all(|it| it.has(Setting::Adopt));
-        let holds_others = self.run.at_exit.keys().any(|it| it.is_in(key));
+        // A kept object that held its Namespace back can still go with a CRD that another resource destroys.
+        let held_a_kept_one = self.run.deleted.iter().any(|it| it.key.is_in(key) && it.is_kept());
+        let holds_others = held_a_kept_one || self.run.at_exit.keys().any(|it| it.is_in(key));
         let may_be_left = key.kind.is_precious() && seems_inherited || holds_others;
         require(is_kept || may_be_left, Rule::SuccessIsTrue, key, "was dropped, and is still there")?;
         require(is_kept || self.run.transcript.warns_of(key.name), Rule::SuccessIsTrue, key, "was left with no warning")

@@ -36,7 +36,7 @@ pub fn follow(model: &Model, run: &Run) -> Result<Advice, Violation> {
         return Ok(advice);
     }
     let errors = &run.transcript.errors;
-    let is_refused = |key: Key| errors.iter().any(|it| it.text.contains(key.name) && it.text.contains("adopt"));
+    let is_refused = |key: Key| errors.iter().any(|it| names(&it.text, key) && it.text.contains("adopt"));
     let moves: Vec<_> = moves(model, run.state).filter(|it| is_refused(it.key)).collect();
     if !moves.is_empty() {
         return Ok(hand_over(model, run.state, &moves));
@@ -46,6 +46,11 @@ pub fn follow(model: &Model, run: &Run) -> Result<Advice, Violation> {
         return Err(Violation(Rule::ValidChangesWork, "the refusal has no grounds, or gives no way out".to_owned()));
     }
     Ok(Advice { now: edits.concat(), then: Vec::new() })
+}
+
+/// A Namespace is not named by the name of an object in it.
+fn names(text: &str, key: Key) -> bool {
+    text.split(key.name).skip(1).any(|after| !after.starts_with('/'))
 }
 
 /// An object that leaves one resource for another of the same state.

@@ -177,6 +177,12 @@ impl SyncId {
     }
 }
 
+impl From<&SyncId> for kubesync_meta::reference::ObjectRef {
+    fn from(sync: &SyncId) -> Self {
+        Self::new(API_VERSION, sync.kind.as_str(), Some(&sync.namespace), &sync.name)
+    }
+}
+
 impl fmt::Display for SyncId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}/{}", self.kind.as_str(), self.namespace, self.name)

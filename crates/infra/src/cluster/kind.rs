@@ -14,7 +14,6 @@ use super::KUBECONFIG;
 use super::container_engine::ContainerEngine;
 use crate::daemon::{self, Daemon};
 use crate::files::{self, cannot};
-use crate::ledger::Entry;
 use crate::tools::{self, Tool, Tools};
 
 /// The variable that names the node image when [`Options::image`] does not.
@@ -137,17 +136,22 @@ impl Record {
     }
 }
 
-pub(super) async fn create(entry: &Entry, options: &Options, tools: &Tools) -> Result<(), Error> {
-    // The id keeps the name apart from every cluster that is not this entry's.
-    let name = format!("ks-{}-{}", entry.record().name, entry.record().id);
+/// Makes a cluster, and records it in `folder`. `start` starts a named daemon there.
+pub(super) async fn create(
+    folder: &Path,
+    name: String,
+    options: &Options,
+    tools: &Tools,
+    start: impl FnOnce(&str, &Path, Vec<&str>) -> Result<Daemon, daemon::Error>,
+) -> Result<(), Error> {
     let config = options.render(&tools.kubernetes().unwrap_or_default().node_image());
     let nodes = config["nodes"].as_array().map_or(0, Vec::len);
     let (program, engine) = (tools.require(Tool::Kind).await?, ContainerEngine::current().await);
     let record = Record { program, name, nodes, engine };
     // A cluster that was recorded without a container engine could never be confirmed as deleted.
     record.command(["get", "nodes"], DELETE_LIMIT).text().await.map_err(Error::NoContainerEngine)?;
-    files::write(&entry.folder().join(CONFIG), config.to_string())?;
-    files::write_private(&entry.folder().join(RECORD), json!(record).to_string())?;
+    files::write(&folder.join(CONFIG), config.to_string())?;
+    files::write_private(&folder.join(RECORD), json!(record).to_string())?;
 
     // Failed nodes are retained for their logs, and go with the entry.
     let mut args = vec!["create", "cluster", "--retain", "--wait=5m", "--name", &record.name];
@@ -155,7 +159,7 @@ pub(super) async fn create(entry: &Entry, options: &Options, tools: &Tools) -> R
     let image = options.image.clone().or_else(|| std::env::var(IMAGE_VARIABLE).ok().filter(|it| !it.is_empty()));
     args.extend(image.iter().flat_map(|image| ["--image", image]));
     // As a daemon it dies with its owner, and so cannot go on making containers behind a sweep.
-    let created = async { entry.start(CREATE, &record.program, args)?.finish().await };
+    let created = async { start(CREATE, &record.program, args)?.finish().await };
     created.await.map_err(|source| Error::Create { name: record.name.clone(), source })?;
 
     for image in &options.load_images {

@@ -87,7 +87,7 @@ impl ControlPlane {
             address: free_address()?,
             admin: client,
         };
-        while let Err(error) = plane.start_api_server().await {
+        while let Err(error) = etcd.while_running(plane.start_api_server()).await? {
             // Another process may have taken the port between our look and the API server's.
             if TcpListener::bind(plane.address).is_ok() || plane.api_server().is_running() {
                 return Err(error);

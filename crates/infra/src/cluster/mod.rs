@@ -3,6 +3,7 @@
 mod container_engine;
 pub mod kind;
 pub mod local;
+mod network;
 mod roles;
 
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ use std::time::Duration;
 use kubesync_objects::{Cluster, Connection, Deadline};
 
 use self::local::ControlPlane;
+pub use self::network::address_for_pods;
 use crate::files;
 use crate::ledger::Entry;
 use crate::tools::{Kubernetes, Tools};
@@ -60,7 +62,15 @@ impl TestCluster {
     pub async fn start(entry: &Entry, backend: &Backend, tools: &Tools) -> Result<Self, Error> {
         let control_plane = match backend {
             Backend::Local => Some(ControlPlane::start(entry, tools).await?),
-            Backend::Kind(options) => kind::create(entry, options, tools).await.map(|()| None)?,
+            Backend::Kind(options) => {
+                // The id keeps the name apart from every cluster that is not this entry's.
+                let name = format!("ks-{}-{}", entry.record().name, entry.record().id);
+                kind::create(entry.folder(), name, options, tools, |name, program, args| {
+                    entry.start(name, program, args)
+                })
+                .await?;
+                None
+            }
         };
         let cluster = Self { entry: entry.clone(), control_plane };
         if cluster.control_plane().is_some_and(|plane| !plane.has_controllers()) {

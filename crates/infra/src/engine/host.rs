@@ -10,7 +10,7 @@ use kubesync_objects::{Cluster, Connection, Object, ObjectRef};
 use serde_json::{Value, json};
 
 use super::Error;
-use super::installation::install;
+use super::installation::{BINDING, install};
 use crate::daemon::Daemon;
 use crate::ledger::Entry;
 use crate::{cluster, crds, files, kubeconfig};
@@ -18,7 +18,6 @@ use crate::{cluster, crds, files, kubeconfig};
 const DAEMON: &str = "engine";
 const KUBECONFIG: &str = "engine.kubeconfig";
 const ACCOUNT: &str = "reconciler-manager";
-pub(super) const BINDING: &str = "kubesync.io:reconciler-manager";
 /// A server may shorten this.
 const TOKEN_SECONDS: u32 = 365 * 24 * 60 * 60;
 

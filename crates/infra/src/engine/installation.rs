@@ -13,6 +13,8 @@ use super::Error;
 use crate::files;
 use crate::ledger::Entry;
 
+/// Gives the built-in engine its rights.
+pub(super) const BINDING: &str = "kubesync.io:reconciler-manager";
 const RECORD: &str = "installed.json";
 /// The annotation that holds the id of the entry that made an object.
 const MADE_BY: &str = "kubesync.io/made-by";
@@ -70,7 +72,7 @@ pub async fn uninstall(folder: &Path, cluster: &Cluster, wait: bool) -> Result<(
     ours.retain(|object| object.annotation(MADE_BY) == Some(&record.entry));
     let users = if ours.is_empty() { Vec::new() } else { syncs(cluster).await? };
     if !users.is_empty() {
-        if let Some(binding) = ours.iter().find(|object| object.name() == super::host::BINDING) {
+        if let Some(binding) = ours.iter().find(|object| object.name() == BINDING) {
             apply::delete(cluster, binding).await?;
         }
         return Err(Error::StillUsed(users));

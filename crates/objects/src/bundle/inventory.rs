@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kubesync_api::keys::{APPLYSET_ID, APPLYSET_PART_OF, APPLYSET_TOOLING, applyset_id};
+use kubesync_meta::keys::{APPLYSET_ID, APPLYSET_PART_OF, APPLYSET_TOOLING, applyset_id};
 use serde_json::json;
 
 use super::{Error, Memory, key};

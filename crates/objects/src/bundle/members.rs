@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use kubesync_api::keys::APPLYSET_PART_OF;
+use kubesync_meta::keys::APPLYSET_PART_OF;
 
 use super::{Error, inventory::Inventory};
 use crate::{

@@ -3,13 +3,8 @@
 //! A gateway, a wrong path prefix or a server that is starting answers 404 too. To believe that would drop live
 //! objects from a state, so it takes the API server's own NotFound for the object, or its discovery without the kind.
 
-use std::time::Duration;
-
-use super::{Cause, Cluster, Error, Kind};
-use crate::{Deadline, ObjectRef, deadline::Backoff};
-
-/// How long discovery may disagree with the endpoints that it lists, while a CRD comes or goes.
-const LAG: Duration = Duration::from_secs(5);
+use super::{Cluster, Error, Kind, doubt::Doubt};
+use crate::ObjectRef;
 
 /// What a request is about: one object, or all of a kind.
 #[derive(Clone, Copy)]
@@ -36,34 +31,6 @@ impl Subject<'_> {
         let details = error.status().filter(|status| status.reason == "NotFound").and_then(|it| it.details.as_ref());
         error.is_unknown_kind() || details.is_some_and(|details| Some(details.name.as_str()) == self.name)
     }
-}
-
-/// A 404 that nothing has confirmed yet.
-pub(super) struct Doubt {
-    lag: Deadline,
-    backoff: Backoff,
-}
-
-impl Doubt {
-    pub fn new() -> Self {
-        Self { lag: Deadline::after(LAG), backoff: Backoff::default() }
-    }
-
-    /// Waits before another try, or gives up with an error that nobody can take for a NotFound.
-    pub async fn pause(&mut self, cluster: &Cluster, not_found: Error) -> Result<(), Error> {
-        let error = unconfirmed(not_found);
-        if self.lag.is_over() { Err(error) } else { cluster.pause(&mut self.backoff, error).await }
-    }
-}
-
-/// Makes an ordinary failure of a 404 that cannot be true.
-pub(super) fn unconfirmed(error: Error) -> Error {
-    if error.code() != Some(404) {
-        return error;
-    }
-    let cause =
-        "the answer was 404, and not the API server's own NotFound; check the address, and any gateway or proxy";
-    Error { cause: Cause::Unusable(cause.to_owned()), ..error }
 }
 
 impl Cluster {

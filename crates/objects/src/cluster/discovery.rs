@@ -13,7 +13,7 @@ use tokio::sync::Mutex;
 
 use super::{
     Cause, Cluster, Error,
-    absence::{Doubt, unconfirmed},
+    doubt::{Doubt, unconfirmed},
     request::Request,
 };
 use crate::{deadline::Backoff, did_you_mean};

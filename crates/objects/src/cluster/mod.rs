@@ -2,9 +2,11 @@
 
 mod absence;
 mod discovery;
+mod doubt;
 mod error;
 mod list;
 mod request;
+mod schemas;
 mod warning;
 mod watch;
 
@@ -22,7 +24,7 @@ pub use self::{
     error::{Cause, Error},
     list::Selector,
     warning::Warning,
-    watch::{Change, Unmet},
+    watch::Change,
 };
 use crate::{Deadline, Object, ObjectRef, connection::Transport, deadline::Backoff};
 
@@ -46,7 +48,7 @@ pub struct Cluster {
 struct Shared {
     transport: Transport,
     kinds: discovery::Cache,
-    schemas: crate::openapi::Cache,
+    schemas: schemas::Cache,
 }
 
 impl fmt::Debug for Cluster {
@@ -102,8 +104,7 @@ pub enum Precondition<'a> {
 
 impl Cluster {
     pub(crate) fn open(transport: Transport, request_timeout: Duration) -> Self {
-        let shared =
-            Shared { transport, kinds: discovery::Cache::default(), schemas: crate::openapi::Cache::default() };
+        let shared = Shared { transport, kinds: discovery::Cache::default(), schemas: schemas::Cache::default() };
         Self {
             shared: shared.into(),
             deadline: Deadline::default(),
@@ -255,10 +256,6 @@ impl Cluster {
         let request = Request::new(format!("{method} {uri}"), method, uri.to_owned());
         let body = body.map(|body| body.to_string().into()).unwrap_or_default();
         self.send_raw(&Request { body, accept: "application/json, */*", ..request }).await
-    }
-
-    pub(crate) fn schemas(&self) -> &crate::openapi::Cache {
-        &self.shared.schemas
     }
 
     /// Reads the OpenAPI document of an API version.

@@ -7,7 +7,7 @@ use kube::{
     client::Body,
     core::{Status, response::StatusDetails},
 };
-use kubesync_api::duration::GoDuration;
+use kubesync_meta::duration::GoDuration;
 use serde::de::DeserializeOwned;
 
 use super::{Cause, Cluster, Error};

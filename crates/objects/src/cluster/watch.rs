@@ -13,20 +13,11 @@ use super::{Cause, Cluster, Error, Kind, Selector, typed};
 use crate::{
     Object, ObjectRef,
     deadline::Backoff,
-    readiness::{Rules, Tracker},
+    readiness::{Rules, Tracker, Unmet},
 };
 
 /// Some verdicts change with time alone, so a wait judges an unchanged object again this often. It sends no request.
 const RECHECK: Duration = Duration::from_secs(1);
-
-/// Why an object is not what a wait wants.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Unmet {
-    /// It may yet be.
-    NotYet(String),
-    /// It will not be, so the wait ends with [`Cause::Failed`].
-    Never(String),
-}
 
 /// What a watch reports.
 #[derive(Clone, Debug)]

@@ -7,7 +7,7 @@ use kube::{
     config::{InClusterError, KubeconfigError},
 };
 
-use super::tls;
+use super::handshake;
 use crate::Cause;
 
 /// Why the settings give no connection.
@@ -123,7 +123,7 @@ fn recognise(error: &(dyn Error + 'static)) -> Option<Cause> {
         return Some(cause.clone());
     }
     if let Some(error) = error.downcast_ref::<rustls::Error>() {
-        return tls::explain(error).map(Cause::Unusable);
+        return handshake::explain(error).map(Cause::Unusable);
     }
     Some(Cause::Unusable(match error.downcast_ref()? {
         AuthError::AuthExecRun { out, .. } => {

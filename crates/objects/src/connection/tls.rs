@@ -1,10 +1,9 @@
-//! Which certificates to trust and to present, and what a failed handshake means.
+//! Which certificates to trust and to present.
 
 use std::sync::Arc;
 
 use rustls::{
-    AlertDescription, CertificateError, ClientConfig, DigitallySignedStruct, Error, InconsistentKeys, RootCertStore,
-    SignatureScheme,
+    CertificateError, ClientConfig, DigitallySignedStruct, Error, InconsistentKeys, RootCertStore, SignatureScheme,
     client::{
         WebPkiServerVerifier,
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
@@ -16,7 +15,7 @@ use rustls::{
     sign::{CertifiedKey, SingleCertAndKey},
 };
 
-use super::ConnectError;
+use super::{ConnectError, handshake::is_authority};
 
 /// Whose word to take for a server's identity.
 #[derive(PartialEq, Eq)]
@@ -172,42 +171,6 @@ impl ServerCertVerifier for Verifier {
     }
 }
 
-/// Whether the fault is that a server presents a certificate which is marked as an authority's.
-fn is_authority(fault: &CertificateError) -> bool {
-    matches!(fault, CertificateError::Other(other) if other.0.downcast_ref() == Some(&webpki::Error::CaUsedAsEndEntity))
-}
-
-/// The cause and the cure of a failure of TLS, unless it is one that may pass.
-pub(super) fn explain(error: &Error) -> Option<String> {
-    use AlertDescription::{
-        BadCertificate, CertificateExpired, CertificateRequired, CertificateUnknown, HandshakeFailure, ProtocolVersion,
-        UnknownCA,
-    };
-    use CertificateError::{BadSignature, NotValidForName, NotValidForNameContext, UnknownIssuer};
-    Some(match error {
-        Error::InvalidCertificate(UnknownIssuer | BadSignature) => {
-            "its certificate is signed by an unknown authority; give the cluster's certificate authority".to_owned()
-        }
-        Error::InvalidCertificate(fault @ (NotValidForName | NotValidForNameContext { .. })) => {
-            format!("{fault}; set the TLS server name to one that the certificate has")
-        }
-        Error::InvalidCertificate(fault) if is_authority(fault) => "its certificate is marked as an authority's \
-            (CA:TRUE); give that very certificate as the certificate authority, or issue it again without the mark"
-            .to_owned(),
-        Error::InvalidCertificate(fault) => format!("its certificate is not valid: {fault}"),
-        Error::AlertReceived(
-            alert @ (BadCertificate | CertificateExpired | CertificateRequired | CertificateUnknown | UnknownCA),
-        ) => format!("the server wants a client certificate that it trusts ({alert:?})"),
-        Error::AlertReceived(HandshakeFailure | ProtocolVersion) | Error::PeerIncompatible(_) => {
-            format!("{error}; the server may want a client certificate, or lack TLS 1.2 with forward secrecy")
-        }
-        Error::InvalidMessage(rustls::InvalidMessage::InvalidContentType) => {
-            "it does not speak TLS; should its address begin with http://?".to_owned()
-        }
-        _ => return None,
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair, date_time_ymd};
@@ -225,7 +188,7 @@ mod tests {
         let verifier = verifier(&Trust::Authorities(trusted.pem().into()), &aws_lc_rs::default_provider().into());
         let name = name.try_into().unwrap();
         let verdict = verifier.unwrap().verify_server_cert(presented.der(), &[], &name, &[], UnixTime::now());
-        verdict.map(drop).map_err(|error| explain(&error).unwrap())
+        verdict.map(drop).map_err(|error| crate::connection::handshake::explain(&error).unwrap())
     }
 
     #[rstest]

@@ -23,10 +23,11 @@ use tower::{ServiceBuilder, service_fn};
 
 use super::{
     ConnectError, address,
-    credentials::{self, Credentials, Source},
+    credentials::{self, Credentials},
     dial::Route,
     proxy::Proxy,
     redirect,
+    source::Source,
     target::Target,
     tls::{self, Trust},
 };

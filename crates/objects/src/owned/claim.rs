@@ -1,9 +1,9 @@
 //! Whose an object is: the marks that resources leave on it, and what one resource may do about those it finds.
 
-use kubesync_api::keys::APPLYSET_PART_OF;
+use kubesync_meta::keys::APPLYSET_PART_OF;
 
-use super::was_applied;
-use crate::{Nonce, Object, Path, deletion::Reason};
+use super::{keep::Reason, was_applied};
+use crate::{Nonce, Object, Path};
 
 /// The annotation that says which resource owns an object.
 pub const NONCE: &str = "kubesync.io/nonce";

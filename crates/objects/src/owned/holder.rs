@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use kubesync_api::keys::{self, APPLYSET_ID};
+use kubesync_meta::keys::APPLYSET_ID;
 
 use super::Mark;
 use crate::{Cluster, Object, Selector, owners::Owners};
@@ -25,7 +25,9 @@ pub enum Holder {
 impl Holder {
     /// What the object itself tells.
     pub fn of(live: &Object) -> Self {
-        match (Mark::of(live), live.annotation(keys::MANAGER), live.annotation("meta.helm.sh/release-name")) {
+        let [reconciler, release] =
+            ["configsync.gke.io/manager", "meta.helm.sh/release-name"].map(|key| live.annotation(key));
+        match (Mark::of(live), reconciler, release) {
             (Some(Mark::Resource(_)), ..) => Self::Resource,
             (_, Some(reconciler), _) => Self::ConfigSync(reconciler.to_owned()),
             (Some(Mark::Bundle(_)), ..) => Self::Bundle(None),

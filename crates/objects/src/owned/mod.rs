@@ -5,7 +5,9 @@
 
 mod applier;
 pub(crate) mod claim;
+pub mod deletion;
 mod holder;
+mod keep;
 mod manifest;
 mod obstacles;
 mod prerequisites;
@@ -15,6 +17,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use self::keep::Reason;
 pub(crate) use self::{applier::Applier, prerequisites::token_account, write::only_over};
 pub use self::{
     applier::Outlook,
@@ -23,15 +26,12 @@ pub use self::{
     manifest::{Found, Manifest, Prospect},
     write::{Change, Name},
 };
+pub use crate::owners::MANAGER;
 use crate::{
     Object, ObjectId, Path,
-    deletion::Reason,
     drift::{Baseline, Drift},
     owners::{FieldSet, Operation, Owners},
 };
-
-/// The field manager of all that we own.
-pub const MANAGER: &str = "kubesync";
 
 /// An object as it is declared, and how to treat other writers.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -184,7 +184,7 @@ pub(crate) fn only_over(mut object: Object, live: Option<&Object>) -> Object {
 
 /// Makes fields ours alone, so that the next apply without them deletes them. Returns the object as it is then.
 async fn clear<'a>(cluster: &Cluster, obstacles: &Obstacles<'a>, paths: Vec<Path>) -> Result<Cow<'a, Object>, Error> {
-    let label = Path::fields(&["metadata", "labels", kubesync_api::keys::APPLYSET_PART_OF]);
+    let label = Path::fields(&["metadata", "labels", kubesync_meta::keys::APPLYSET_PART_OF]);
     let takes_label = paths.contains(&label);
     let (live, taken) = (obstacles.live, FieldSet::from_iter(paths));
     let (mut owners, has_taken) = (Owners::of(live), !taken.is_empty());

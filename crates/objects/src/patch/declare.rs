@@ -1,6 +1,6 @@
 //! Splits a patch into the fields that it declares, by the server's rules for merging.
 
-use kubesync_api::schema::{Merging, Schema, Type};
+use kubesync_meta::schema::{Merging, Schema, Type};
 use serde_json::{Map, Value};
 
 use super::{Patch, store::ANNOTATION_PREFIX};

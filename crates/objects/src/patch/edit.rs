@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{
     Error, Overwrite, Patch, Release,
     declare::Want,
-    record::{Claim, Record, Wanted, without_zeros},
+    record::{Claim, Leaving, Record, Wanted, without_zeros},
     store::Records,
 };
 use crate::{
@@ -43,7 +43,7 @@ impl<'a> Edit<'a> {
         let mut owners = Owners::of(live);
         for (manager, record) in &mut records {
             record.recover_ownership(manager, live, &mut owners);
-            super::release::hand_back(manager, record, live, &mut owners);
+            hand_back(manager, record, live, &mut owners);
             record.forget_outdated_displacements(live);
         }
         let own = records.remove(manager).unwrap_or_else(|| Record { uid: live.uid().to_owned(), ..Record::default() });
@@ -262,4 +262,20 @@ pub(super) fn is_kept(path: &Path, sent: &Value, answer: &Value) -> bool {
 /// Whether it has nothing but empty maps. A Go program writes these for a struct that is not there.
 pub(super) fn is_hollow(value: &Value) -> bool {
     value.as_object().is_some_and(|fields| fields.values().all(is_hollow))
+}
+
+/// The second half of a record's releases. One whose field still has the patch's value is a claim again.
+fn hand_back(manager: &str, record: &mut Record, live: &Object, owners: &mut Owners) {
+    for leaving in std::mem::take(&mut record.leaving) {
+        let happened = leaving.happened(manager, live);
+        let Leaving { claim, restored, .. } = leaving;
+        if !happened && claim.holds(live.json()) {
+            record.claims.push(claim);
+            continue;
+        }
+        owners.disown(manager, &claim.path);
+        for entry in claim.prior.into_iter().filter(|_| happened && restored).flat_map(|prior| prior.owners) {
+            owners.grant(entry);
+        }
+    }
 }

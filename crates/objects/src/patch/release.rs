@@ -14,7 +14,7 @@ use super::{
     Fate, Reason, Release,
     declare::Want,
     edit::Edit,
-    record::{Claim, Leaving, Record, Wanted},
+    record::{Claim, Leaving, Wanted},
 };
 use crate::{
     Object, Path, Step,
@@ -224,21 +224,5 @@ impl Leaving {
         self.expected
             .as_ref()
             .is_none_or(|it| *it == self.claim.digest(object.json()) || (!self.restored && defaulted()))
-    }
-}
-
-/// The second half of a record's releases. One whose field still has the patch's value is a claim again.
-pub(super) fn hand_back(manager: &str, record: &mut Record, live: &Object, owners: &mut Owners) {
-    for leaving in std::mem::take(&mut record.leaving) {
-        let happened = leaving.happened(manager, live);
-        let Leaving { claim, restored, .. } = leaving;
-        if !happened && claim.holds(live.json()) {
-            record.claims.push(claim);
-            continue;
-        }
-        owners.disown(manager, &claim.path);
-        for entry in claim.prior.into_iter().filter(|_| happened && restored).flat_map(|prior| prior.owners) {
-            owners.grant(entry);
-        }
     }
 }

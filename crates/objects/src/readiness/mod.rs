@@ -9,7 +9,10 @@ mod tracker;
 use std::fmt;
 
 use self::conditions::{conditions, is_outdated};
-pub use self::{conditions::has_condition, tracker::Tracker};
+pub use self::{
+    conditions::has_condition,
+    tracker::{Tracker, Unmet},
+};
 use crate::Object;
 
 /// How far an object's controller has got.

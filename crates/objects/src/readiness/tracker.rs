@@ -7,7 +7,16 @@ use super::{
     conditions::{condition, generation},
     has_finished, status,
 };
-use crate::{Object, Unmet};
+use crate::Object;
+
+/// Why an object is not what a wait wants.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Unmet {
+    /// It may yet be.
+    NotYet(String),
+    /// It will not be, so the wait ends with [`Cause::Failed`](crate::Cause::Failed).
+    Never(String),
+}
 
 /// How long a controller has to withdraw a failure that may be about an earlier spec.
 const TIME_TO_WITHDRAW: Duration = Duration::from_secs(5);

@@ -11,7 +11,7 @@ use kubesync_scenario::{Form, Lint, Modifiers, Partial, Partials, require};
 use crate::{
     context::{Context, Outputs, Play},
     error::{Result, StepError},
-    observe::{Selection, namesakes, observe, schema_objection},
+    observe::{Selection, doubts, observe, schema_objection},
     scene::Scene,
 };
 
@@ -30,11 +30,7 @@ impl Play for Gone {
         let Self(Partials(mut partials)) = self;
         for partial in &mut partials {
             make_sure_that_it_can_match(context.scene, partial).await?;
-            if partial.object.namespace().is_none()
-                && let Some(namesakes) = namesakes(&context.scene.cluster, partial).await?
-            {
-                context.warn(namesakes);
-            }
+            doubts(&context.scene.cluster, partial).await?.into_iter().for_each(|doubt| context.warn(doubt));
         }
         let (cluster, lasts) = (&context.scene.cluster, context.modifiers.lasts.map(|span| span.0));
         let waits = partials

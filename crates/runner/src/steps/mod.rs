@@ -129,3 +129,8 @@ actions! {
 
 #[cfg(test)]
 mod tests;
+
+/// A scenario with this crate's actions.
+pub type Scenario = kubesync_scenario::Scenario<Action>;
+/// A suite with this crate's actions.
+pub type Suite = kubesync_scenario::Suite<Action>;

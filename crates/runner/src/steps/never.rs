@@ -10,6 +10,7 @@ use kubesync_scenario::{Lint, Modifiers, State};
 use crate::{
     context::{Context, Outputs, Play},
     error::Result,
+    observe::doubts,
 };
 
 /// Fails the scenario if this comes about, however briefly, between this step and the end.
@@ -22,6 +23,7 @@ impl Play for Never {
     }
 
     async fn play(self, context: &mut Context<'_>) -> Result<Outputs> {
+        doubts(&context.scene.cluster, &self.0.partial).await?.into_iter().for_each(|doubt| context.warn(doubt));
         let scene = &mut *context.scene;
         scene.history.record(&scene.cluster, vec![self.0], context.position).await.map(|()| Outputs::default())
     }

@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use kubesync_objects::{Cluster, Object};
+use kubesync_objects::{Cluster, Object, matcher::mismatches};
 use kubesync_scenario::{Form, Lint, Modifiers, Objects};
 use serde_json::Value;
 
@@ -32,7 +32,13 @@ impl Play for Patch {
     async fn play(self, context: &mut Context<'_>) -> Result<Outputs> {
         let mut stored = Vec::new();
         for object in &self.0.0 {
-            stored.extend(merge(context, object, "", object.json()).await?);
+            let Some(patched) = merge(context, object, "", object.json()).await? else { continue };
+            // A kind with a status subresource drops this part without a word.
+            let status = object.json().get("status");
+            if status.is_some_and(|status| !mismatches(status, &patched.json()["status"]).is_empty()) {
+                return Err(StepError::failed(format_args!("{object} did not take the status; use `set_status`")));
+            }
+            stored.push(patched);
         }
         Ok(stored.into())
     }

@@ -1,8 +1,9 @@
 //! The `script` step.
 
-use std::{ffi::OsString, fmt, path::PathBuf};
+use std::{ffi::OsString, fmt, path::PathBuf, time::Duration};
 
 use kubesync_infra::{files, tools::Tool};
+use kubesync_objects::Selector;
 use kubesync_scenario::{
     Form, Lint, Modifiers,
     placeholder::{self, as_text},
@@ -16,10 +17,12 @@ use serde_json::json;
 use crate::{
     context::{Context, Outputs, Play},
     error::{Result, StepError},
+    scene::Scene,
     system::Wait,
 };
 
 const QUOTED_LINES: usize = 30;
+const LIST_LIMIT: Duration = Duration::from_secs(20);
 const MAX_TITLE: usize = 60;
 
 /// Runs commands in bash, in the file's folder and with KUBECONFIG set. It stops at the first that fails.
@@ -71,10 +74,22 @@ impl Play for Script {
             ..Outputs::default()
         };
         match problem.or_else(|| outputs.check(context).err()) {
-            Some(problem) => Err(StepError::failed(problem).with("stdout", &quoted[0]).with("stderr", &quoted[1])),
+            Some(problem) => {
+                if self.0.to_lowercase().contains("secret") {
+                    note_the_clusters_secrets(context.scene).await;
+                }
+                Err(StepError::failed(problem).with("stdout", &quoted[0]).with("stderr", &quoted[1]))
+            }
             None => Ok(outputs),
         }
     }
+}
+
+/// A script may have printed Secrets that no step has seen.
+async fn note_the_clusters_secrets(scene: &Scene) {
+    let cluster = scene.site.within(LIST_LIMIT);
+    let listed = async { cluster.list(&cluster.kind("v1", "Secret").await?, &Selector::default()).await };
+    listed.await.iter().flatten().for_each(|secret| scene.secrets.add_from(secret));
 }
 
 /// KUBECONFIG, and a PATH that has kubectl if the script names it.

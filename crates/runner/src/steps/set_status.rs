@@ -24,6 +24,10 @@ impl Play for SetStatus {
     fn lint(&self, modifiers: &Modifiers, lint: &mut Lint<'_>) -> Result<(), String> {
         for object in &self.0.0 {
             require(object.json()["status"].is_object(), &format!("{object} has no `status` to set"))?;
+            require(
+                object.json()["spec"].is_null(),
+                &format!("`set_status` cannot change the spec of {object}; use `patch`"),
+            )?;
         }
         refusal::lint(modifiers, lint)
     }

@@ -143,6 +143,7 @@ impl Play for Terraform {
     async fn play(mut self, context: &mut Context<'_>) -> Result<Outputs> {
         self.error = self.error.or(context.modifiers.error.clone());
         let (scene, folder) = (&mut *context.scene, context.folder);
+        self.vars.iter().for_each(|vars| scene.secrets.add_from_vars(vars));
         let workspace = Workspace { folder: scene.folder().join("terraform"), ..Workspace::default() };
         self.write(scene.memory.get_or_insert(workspace), folder).map_err(StepError::broken)?;
         if self.config.is_some() || self.module.is_some() {
@@ -227,7 +228,10 @@ fn judge(run: &Terraform, output: &Output) -> Result<()> {
         Some(wanted) if succeeded => {
             Err(failure(&format!("wanted an error saying {wanted:?}, found none"), &output.stdout))
         }
-        Some(wanted) if words(&String::from_utf8_lossy(&output.stderr)).contains(&words(wanted)) => Ok(()),
+        // The configuration's lines, which Terraform quotes, are not its words.
+        Some(wanted) if words(&without_values(&String::from_utf8_lossy(&output.stderr))).contains(&words(wanted)) => {
+            Ok(())
+        }
         Some(wanted) => Err(failure(&format!("wanted an error saying {wanted:?}, found another"), &output.stderr)),
         None if !succeeded => Err(failure("wanted it to succeed, found an error", &output.stderr)),
         None if has_changes && !run.changes => Err(failure("wanted an empty plan, found changes", &output.stdout)),
@@ -246,7 +250,7 @@ fn without_values(output: &str) -> String {
     let (mut kept, mut is_in_resource) = (Vec::new(), false);
     for line in output.lines() {
         let (text, indent) = (line.trim_start(), line.len() - line.trim_start().len());
-        let is_source = text.split_once(':').is_some_and(|(number, _)| number.parse::<u32>().is_ok())
+        let is_source = (indent > 0 && text.split_once(':').is_some_and(|(number, _)| number.parse::<u32>().is_ok()))
             || text.starts_with(['│', '├']);
         let changed = text.strip_prefix(['+', '-', '~']).map(str::trim_start);
         is_in_resource = (is_in_resource && (indent > 0 || text.is_empty()))

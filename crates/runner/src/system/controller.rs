@@ -2,10 +2,11 @@
 
 use anyhow::{Context as _, ensure};
 use async_trait::async_trait;
+use k8s_openapi::api::apps::v1::Deployment;
 use kubesync_api::sync::SyncId;
 use kubesync_infra::engine::token;
 use kubesync_objects::{Apply, Object, ObjectRef};
-use kubesync_scenario::{Controller, Qualified};
+use kubesync_scenario::{Controller, PodSelector, Qualified};
 use serde_json::json;
 
 use super::{Component, Export, System};
@@ -46,25 +47,27 @@ impl UserController {
         Ok(Self { name: controller.name.clone(), host: Box::new(Process::new(program)) })
     }
 
-    /// One that a Deployment runs, whose pods reach this machine at `address`.
-    pub async fn in_pods(
-        controller: &Controller,
-        deployment: &Qualified,
-        address: std::net::IpAddr,
-        scene: &Scene,
-    ) -> anyhow::Result<Self> {
-        let target = ObjectRef::new("apps/v1", "Deployment", Some(&deployment.namespace), &deployment.name);
-        let live =
-            scene.cluster.get(&target).await?.with_context(|| format!("there is no {target}; `setup` must make it"))?;
-        let labels = live.json()["spec"]["selector"]["matchLabels"].as_object().into_iter().flatten();
-        let labels: Vec<_> =
-            labels.map(|(key, value)| format!("{key}={}", value.as_str().unwrap_or_default())).collect();
-        ensure!(!labels.is_empty(), "{target} must select its pods by matchLabels");
-        let workload = Workload { namespace: deployment.namespace.clone(), labels: labels.join(",") };
+    /// One that runs as pods, which reach this machine at `address`.
+    pub async fn in_pods(controller: &Controller, address: std::net::IpAddr, scene: &Scene) -> anyhow::Result<Self> {
+        let PodSelector { namespace, labels } = match &controller.deployment {
+            Some(deployment) => selector_of(deployment, scene).await?,
+            None => controller.pods.clone().context("it has no pods")?,
+        };
+        let labels: Vec<_> = labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        let workload = Workload { namespace, labels: labels.join(",") };
         let metrics = controller.metrics.as_deref().map(str::parse).transpose().context("`metrics` is not a URL")?;
         let pods = Pods::new(&controller.name, vec![workload], metrics.map_or(Metrics::None, Metrics::OnPod), address);
         Ok(Self { name: controller.name.clone(), host: Box::new(pods) })
     }
+}
+
+async fn selector_of(deployment: &Qualified, scene: &Scene) -> anyhow::Result<PodSelector> {
+    let target = ObjectRef::new("apps/v1", "Deployment", Some(&deployment.namespace), &deployment.name);
+    let live = scene.cluster.get(&target).await?;
+    let live: Deployment = live.with_context(|| format!("there is no {target}; `setup` must make it"))?.parse()?;
+    let labels = live.spec.and_then(|spec| spec.selector.match_labels).unwrap_or_default();
+    ensure!(!labels.is_empty(), "{target} must select its pods by matchLabels");
+    Ok(PodSelector { namespace: deployment.namespace.clone(), labels })
 }
 
 async fn create_administrator(scene: &mut Scene) -> Result<Qualified> {

@@ -13,7 +13,8 @@ use kubesync_plugin::{Attr, Codec as _, Diagnostic, Result};
 use super::{Bundle, index};
 use crate::{
     Call,
-    checks::{Checks, warn_unchecked},
+    checks::Checks,
+    common::warn_unchecked,
     common::{Private, refuse},
     explain::{Explain, list},
     input,

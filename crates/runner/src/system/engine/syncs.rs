@@ -77,6 +77,7 @@ pub async fn members(scene: &Scene, id: &SyncId) -> Result<Vec<Object>, Error> {
 
 pub async fn await_verdict(scene: &Scene, wanted: WantedVerdict<'_>) -> Result<Object> {
     let (repos, WantedVerdict { sync: id, words, accept }) = (&scene.repos, wanted);
+    let is_stuck = lacks_a_secret_for_good(scene, id).await?;
     let check = |live: Option<&Object>| {
         let live = live.ok_or_else(|| Unmet::NotYet(format!("wanted {words}, found no such sync")))?;
         let sync: SyncObject =
@@ -86,7 +87,9 @@ pub async fn await_verdict(scene: &Scene, wanted: WantedVerdict<'_>) -> Result<O
         let found = format!("wanted {words}, found: {verdict}");
         // Another sync that declares this one may be about to change it.
         let is_final = live.annotation(MANAGER).is_none()
-            && (verdict.is_hopeless() || (head.is_some() && is_about_the_files(&verdict)));
+            && (verdict.is_hopeless()
+                || (is_stuck && matches!(verdict, Verdict::Stalled { .. }))
+                || (head.is_some() && is_about_the_files(&verdict)));
         match accept(&verdict) {
             true => Ok(live.clone()),
             false if is_final => Err(Unmet::Never(found)),
@@ -96,11 +99,27 @@ pub async fn await_verdict(scene: &Scene, wanted: WantedVerdict<'_>) -> Result<O
     Ok(scene.cluster.wait_or_fail(&id.into(), check).await?)
 }
 
+/// Whether a sync names a Secret that does not exist, while nothing is at work that could make it.
+async fn lacks_a_secret_for_good(scene: &Scene, id: &SyncId) -> Result<bool> {
+    if !scene.site.is_disposable || scene.created.may_be_more {
+        return Ok(false);
+    }
+    let sync = scene.cluster.get(&id.into()).await?.and_then(|live| live.parse::<SyncObject>().ok());
+    let Some(name) = sync.as_ref().and_then(|sync| sync.spec.git.as_ref()?.access.secret()) else { return Ok(false) };
+    // Another sync that has come to rest has delivered all that it will, so they are looked at first.
+    let is_at_rest = |sync: &SyncObject| matches!(sync.verdict(head(scene, sync).as_deref()), Verdict::Synced { .. });
+    Ok(of_scene(scene).await?.iter().all(|(_, other)| other.id() == *id || is_at_rest(other))
+        && scene.cluster.get(&ObjectRef::new("v1", "Secret", Some(&id.namespace), name)).await?.is_none())
+}
+
 /// Whether the errors follow from the commit's files alone, so that only another commit can mend them.
 fn is_about_the_files(verdict: &Verdict) -> bool {
+    const UNREADABLE: [&str; 2] = ["2001", "2010"];
     const DEPEND_ON_THE_CLUSTER: [&str; 7] = ["1021", "1052", "1053", "1058", "1060", "1064", "1069"];
     let is_lasting = |(stage, error): &(Stage, sync::SyncError)| {
-        *stage == Stage::Source && error.code.starts_with("10") && !DEPEND_ON_THE_CLUSTER.contains(&error.code.as_str())
+        let code = error.code.as_str();
+        *stage == Stage::Source
+            && (UNREADABLE.contains(&code) || code.starts_with("10") && !DEPEND_ON_THE_CLUSTER.contains(&code))
     };
     matches!(verdict, Verdict::Failed(errors) if errors.iter().all(is_lasting))
 }

@@ -16,6 +16,12 @@ pub struct InvalidQuantity(String);
 impl Quantity {
     /// No amount.
     pub const ZERO: Self = Self { billionths: 0 };
+
+    /// The amount, as near as a float gets.
+    #[expect(clippy::cast_precision_loss, reason = "it says so")]
+    pub fn as_f64(self) -> f64 {
+        self.billionths as f64 / 1e9
+    }
 }
 
 impl FromStr for Quantity {

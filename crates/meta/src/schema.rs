@@ -109,7 +109,7 @@ impl Format {
             Self::GoDuration => text.parse::<GoDuration>().map(drop).map_err(|error| error.to_string()),
             Self::PrometheusDuration if is_prometheus_duration(text) => Ok(()),
             Self::PrometheusDuration => Err(format!("{text:?} is not a Prometheus duration, such as 30s or 1m30s")),
-            Self::PrometheusSelector => crate::operator_config::check_selector(text),
+            Self::PrometheusSelector => crate::prometheus::check_selector(text),
             Self::Quantity => match text.parse::<Quantity>() {
                 Ok(amount) if amount < Quantity::ZERO => Err(format!("{text:?} is negative")),
                 parsed => parsed.map(drop).map_err(|error| error.to_string()),

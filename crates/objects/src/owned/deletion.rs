@@ -2,18 +2,12 @@
 
 use std::fmt;
 
-use kubesync_api::keys::APPLYSET_PART_OF;
+use kubesync_meta::keys::APPLYSET_PART_OF;
 use serde_json::json;
 
-use crate::{
-    Apply, Cluster, Error, Object, ObjectId, Precondition,
-    deadline::Backoff,
-    owned::{Claim, Holder, MANAGER, Mark, NONCE, RELEASED, UNFINISHED},
-};
-
-/// The annotations with which Helm and Config Sync are told to leave an object in place.
-const KEEP: [(&str, &str); 2] =
-    [("helm.sh/resource-policy", "keep"), ("client.lifecycle.config.k8s.io/deletion", "detach")];
+pub use super::keep::Reason;
+use super::{Claim, Holder, MANAGER, Mark, NONCE, RELEASED, UNFINISHED};
+use crate::{Apply, Cluster, Error, Object, ObjectId, Precondition, deadline::Backoff};
 
 /// What may become of an object.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,40 +18,6 @@ pub enum Verdict {
     Keep(Reason),
     /// It is not ours, and is not touched.
     NotOurs,
-}
-
-/// Why an object stays.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Reason {
-    /// The resource has `keep_on_destroy`.
-    Setting,
-    /// It has this annotation.
-    Annotation(&'static str),
-    /// It holds data, and was there before the resource.
-    Inherited,
-    /// It is a Namespace or a CRD, and this object, which stays, would go with it.
-    Contains(Box<ObjectId>),
-}
-
-impl Reason {
-    /// What the object's annotations ask for.
-    pub fn of(object: &Object) -> Option<Self> {
-        let asks = |(key, value): &(&str, &str)| {
-            object.annotation(key).is_some_and(|found| found.trim().eq_ignore_ascii_case(value))
-        };
-        KEEP.into_iter().find(asks).map(|(key, _)| Self::Annotation(key))
-    }
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Setting => write!(f, "`keep_on_destroy` is set"),
-            Self::Annotation(key) => write!(f, "it has the annotation {key}"),
-            Self::Inherited => write!(f, "it was there before this resource, which does not set `adopt`"),
-            Self::Contains(kept) => write!(f, "{kept} stays, and would go with it"),
-        }
-    }
 }
 
 /// Decides about an object as it is in the cluster. Nothing that a resource owns is deleted without this.
@@ -160,6 +120,7 @@ async fn let_go(cluster: &Cluster, claim: &Claim, live: &Object) -> Result<(), E
 
 #[cfg(test)]
 mod tests {
+    use crate::owned::keep::KEEP;
     use rstest::rstest;
 
     use super::*;

@@ -1,0 +1,1 @@
+../deployments/races.yaml

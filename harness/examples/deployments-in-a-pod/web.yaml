@@ -1,0 +1,1 @@
+../deployments/web.yaml
