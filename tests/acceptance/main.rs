@@ -7,6 +7,7 @@ mod docs;
 mod harness;
 mod infra;
 mod model;
+mod nomos;
 mod provider;
 mod releases;
 mod sources;

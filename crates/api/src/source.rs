@@ -14,5 +14,7 @@ pub fn is_kustomization(path: impl AsRef<Path>) -> bool {
 
 /// Whether the file is read for objects.
 pub fn is_manifest(path: impl AsRef<Path>) -> bool {
-    path.as_ref().extension().is_some_and(|found| MANIFEST_EXTENSIONS.iter().any(|known| found == *known))
+    // Unlike `Path::extension`, this takes in a file that is called `.yaml`.
+    let name = path.as_ref().file_name().unwrap_or_default().to_string_lossy();
+    name.rsplit_once('.').is_some_and(|(_, extension)| MANIFEST_EXTENSIONS.contains(&extension))
 }

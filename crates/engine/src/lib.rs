@@ -1,7 +1,7 @@
 //! The built-in sync engine: a reconciler for Config Sync's API that runs outside the cluster. It is made for tests.
 //!
 //! ```text
-//! manager ── one supervisor per sync ── reconciler ── source: fetch → render → read → plan
+//! manager ── one supervisor per sync ── reconciler ── fetch → render → passes: read, select, place, check
 //!            validates, grants access,       │
 //!            copies Secrets, finalizes       └─ applier: inventory → apply → prune, then the remediator's watches
 //! ```
@@ -9,9 +9,11 @@
 //! The manager keeps the books (statuses, inventories) under the identity that the engine was started with. The
 //! objects of a source are read and written only as that sync's own ServiceAccount.
 
+mod discovery;
 mod manager;
 mod marks;
 mod metrics;
+pub mod passes;
 mod problem;
 mod reconciler;
 mod source;
@@ -19,11 +21,14 @@ mod status;
 
 use std::{path::PathBuf, sync::Arc};
 
-use kubesync_api::{crd, keys::BUILTIN_ENGINE_LABEL};
+use kubesync_api::{
+    crd,
+    keys::{self, BUILTIN_ENGINE_LABEL},
+};
 use kubesync_objects::{Cluster, ConnectError, Connection, Deadline, ObjectRef};
 use kubesync_source::kustomize::Kustomize;
 
-pub use crate::{metrics::Metrics, source::fetch::Spec as SourceSpec};
+pub use crate::{discovery::served_scopes, metrics::Metrics, problem::resource, source::fetch::Spec as SourceSpec};
 
 /// What the engine needs to start.
 pub struct Options {
@@ -33,6 +38,8 @@ pub struct Options {
     pub work_dir: PathBuf,
     /// How to render, and where `kustomize` and `helm` come from.
     pub kustomize: Kustomize,
+    /// The name by which selectors know the cluster. By default it is read where Config Sync's manager reads it.
+    pub cluster_name: Option<String>,
 }
 
 /// Why the engine does not start.
@@ -64,6 +71,7 @@ struct Shared {
     /// The manager's handle. It retries what may heal, without limit.
     cluster: Cluster,
     metrics: Metrics,
+    cluster_name: String,
 }
 
 impl Engine {
@@ -78,7 +86,12 @@ impl Engine {
             }
         }
         let watches = manager::watches(&cluster).await?;
-        let shared = Shared { options, cluster: cluster.within(Deadline::default()), metrics: Metrics::default() };
+        let cluster_name = match &options.cluster_name {
+            Some(name) => name.clone(),
+            None => configured_name(&cluster).await?,
+        };
+        let (cluster, metrics) = (cluster.within(Deadline::default()), Metrics::default());
+        let shared = Shared { options, cluster, metrics, cluster_name };
         Ok(Self { shared: Arc::new(shared), watches })
     }
 
@@ -91,4 +104,15 @@ impl Engine {
     pub async fn run(self) {
         manager::run(self.shared, self.watches).await;
     }
+}
+
+/// The cluster's name in the `ConfigMap` from which Config Sync's manager takes its variables when it starts.
+async fn configured_name(cluster: &Cluster) -> Result<String, Error> {
+    let target = ObjectRef::new("v1", "ConfigMap", Some(keys::SYSTEM_NAMESPACE), keys::MANAGER_SETTINGS);
+    let settings = cluster.get(&target).await?;
+    Ok(settings
+        .as_ref()
+        .and_then(|it| it.json()["data"][keys::CLUSTER_NAME_SETTING].as_str())
+        .unwrap_or_default()
+        .to_owned())
 }

@@ -29,7 +29,9 @@ pub mod secret;
 mod spelling;
 pub mod yaml;
 
-pub use cluster::{Apply, Cause, Change, Cluster, Error, Kind, Precondition, Selector, Warning, concurrently};
+pub use cluster::{
+    Apply, Cause, Change, Cluster, Error, Kind, Precondition, Selector, Warning, concurrently, is_built_in,
+};
 pub use connection::{ConnectError, Connection, Exec, install_crypto, is_loopback};
 pub use deadline::{Deadline, Expired};
 pub use nonce::Nonce;

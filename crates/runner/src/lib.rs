@@ -29,7 +29,7 @@ mod subjects;
 mod system;
 mod testbed;
 mod timeline;
-mod verify;
+pub mod verify;
 mod wait;
 
 pub use self::{
@@ -39,5 +39,4 @@ pub use self::{
     snapshot::Changes,
     steps::{Action, Scenario, Suite},
     testbed::{Error as TestbedError, Testbed},
-    verify::{Findings, Verification, verify},
 };

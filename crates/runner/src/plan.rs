@@ -54,6 +54,8 @@ pub struct Plan {
     pub cluster: ClusterPlan,
     /// The engine.
     pub engine: EnginePlan,
+    /// The name by which selectors know the cluster. It may be empty.
+    pub selected_as: String,
     /// Where an engine in the cluster reaches this machine, if the user said.
     pub git_address: Option<IpAddr>,
     /// Whether an engine on this machine may run a kustomization's own programs.

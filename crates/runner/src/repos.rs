@@ -26,13 +26,6 @@ const URL_FIELDS: [RepoField; 4] = [RepoField::Url, RepoField::HttpUrl, RepoFiel
 /// The objects in each of some files. A file that cannot be read has none.
 pub type Files = BTreeMap<FilePath, Vec<Object>>;
 
-/// What a commit has changed. Whole trees would grow with the product of files and commits.
-struct Delta {
-    parent: Option<String>,
-    removed: BTreeSet<FilePath>,
-    written: Files,
-}
-
 pub struct Repos {
     folder: PathBuf,
     /// Whether whoever fetches them runs on this machine.
@@ -43,7 +36,7 @@ pub struct Repos {
     token: String,
     /// The commit of each branch and tag.
     refs: BTreeMap<RepoName, HashMap<String, String>>,
-    commits: HashMap<String, Delta>,
+    commits: BTreeSet<String>,
 }
 
 /// The objects in the files that a change writes.
@@ -76,7 +69,7 @@ impl Repos {
             private: serve(false, Some(Credentials { username: USERNAME.to_owned(), token: token.clone() })).await?,
             token,
             refs: BTreeMap::new(),
-            commits: HashMap::new(),
+            commits: BTreeSet::new(),
         })
     }
 
@@ -88,12 +81,11 @@ impl Repos {
         if is_new { Repository::create(&path).await } else { Repository::open(&path) }.map_err(StepError::broken)
     }
 
-    /// Commits a change, whose [`files_of`] are `written`, and gives the commit's ID.
-    pub async fn commit(&mut self, name: &RepoName, branch: &str, change: &Change, written: Files) -> Result<String> {
+    /// Commits a change, and gives the commit's ID.
+    pub async fn commit(&mut self, name: &RepoName, branch: &str, change: &Change) -> Result<String> {
         let message = format!("Commit {} of the scenario", self.commits.len() + 1);
         let id = self.open(name).await?.commit(branch, change, &message).await.map_err(blame)?;
-        let parent = self.resolve(name, branch).or(self.resolve(name, DEFAULT_BRANCH)).map(str::to_owned);
-        self.commits.insert(id.clone(), Delta { parent, removed: change.remove.clone(), written });
+        self.commits.insert(id.clone());
         self.note_ref(name, branch, Some(id.clone()));
         Ok(id)
     }
@@ -112,7 +104,7 @@ impl Repos {
         let named =
             self.refs.get(name)?.get(revision.trim_start_matches("refs/heads/").trim_start_matches("refs/tags/"));
         named
-            .or_else(|| self.commits.keys().find(|id| revision.len() > 3 && id.starts_with(revision)))
+            .or_else(|| self.commits.iter().find(|id| revision.len() > 3 && id.starts_with(revision)))
             .map(String::as_str)
     }
 
@@ -129,22 +121,11 @@ impl Repos {
         self.resolve(self.named_by(git)?, if source.revision == "HEAD" { &source.branch } else { &source.revision })
     }
 
-    /// The objects in each file of a commit.
-    pub fn tree(&self, commit: &str) -> Option<BTreeMap<&FilePath, &[Object]>> {
-        let line = std::iter::successors(Some(self.commits.get(commit)?), |it| self.commits.get(it.parent.as_ref()?));
-        let mut tree = BTreeMap::new();
-        for delta in line.collect::<Vec<_>>().into_iter().rev() {
-            tree.retain(|file: &&FilePath, _| !delta.removed.iter().any(|removed| removed.covers(file)));
-            tree.extend(delta.written.iter().map(|(path, objects)| (path, objects.as_slice())));
-        }
-        Some(tree)
-    }
-
     /// Takes out of the text all that differs from one run of a scenario to the next.
     pub fn generalize(&self, text: &str) -> String {
         let urls = self.refs.keys().flat_map(|name| URL_FIELDS.map(|field| (name, field)));
         let urls = urls.filter_map(|(name, field)| Some((self.field(name, field).ok()?, name.as_str())));
-        let commits = self.commits.keys().map(|commit| (commit.clone(), "commit"));
+        let commits = self.commits.iter().map(|commit| (commit.clone(), "commit"));
         urls.chain(commits).fold(text.to_owned(), |text, (value, name)| text.replace(&value, &format!("<{name}>")))
     }
 

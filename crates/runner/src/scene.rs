@@ -105,7 +105,7 @@ impl Scene {
                 self.secrets.add_from_kustomization(&document.content);
             }
         }
-        let id = self.repos.commit(repo, branch, change, written).await?;
+        let id = self.repos.commit(repo, branch, change).await?;
         self.timeline.note(Lane::Commit, format!("{id:.7} on {branch} of {repo}"));
         Ok(id)
     }

@@ -8,6 +8,9 @@ use serde_json::Value;
 /// Annotations that change with every commit, or with a file's name alone.
 const BOOKKEEPING: [&str; 2] = ["configmanagement.gke.io/token", "configmanagement.gke.io/source-path"];
 
+/// How many characters of a value are shown.
+const SHOWN: usize = 80;
+
 /// Objects without what a server or an engine writes into each anew.
 #[derive(Default)]
 pub struct Snapshot(BTreeMap<ObjectId, Object>);
@@ -69,8 +72,23 @@ fn differ(object: &Object, path: &Path, before: Option<&Value>, after: Option<&V
             }
         }
         _ => {
-            let show = |value: Option<&Value>| value.map_or("nothing".to_owned(), |value| object.show(path, value));
-            lines.push(format!("{path}: {} -> {}", show(before), show(after)));
+            let show = |value: Option<&Value>| {
+                value.map_or("nothing".to_owned(), |value| object.show_up_to(usize::MAX, path, value))
+            };
+            let [before, after] = around_difference(&show(before), &show(after));
+            lines.push(format!("{path}: {before} -> {after}"));
         }
     }
+}
+
+/// Cuts long texts down to the place where they begin to differ.
+fn around_difference(before: &str, after: &str) -> [String; 2] {
+    let shared = before.chars().zip(after.chars()).take_while(|(one, other)| one == other).count();
+    let is_long = [before, after].iter().any(|text| text.chars().count() > SHOWN);
+    let start = if is_long { shared.saturating_sub(SHOWN / 4) } else { 0 };
+    [before, after].map(|text| {
+        let dots = |is_cut| if is_cut { "…" } else { "" };
+        let part: String = text.chars().skip(start).take(SHOWN).collect();
+        format!("{}{part}{}", dots(start > 0), dots(text.chars().count() > start + SHOWN))
+    })
 }

@@ -4,10 +4,11 @@ use std::{net::IpAddr, rc::Rc, time::Duration};
 
 use kubesync_infra::{
     cluster::{self, TestCluster},
+    crds,
     engine::{self, HostEngine, config_sync},
     ledger::{self, Entry},
 };
-use kubesync_objects::{Cluster, ConnectError, Deadline};
+use kubesync_objects::{Apply, Cluster, ConnectError, Deadline};
 use kubesync_scenario::SyncName;
 use tokio::sync::OnceCell;
 
@@ -42,6 +43,8 @@ pub enum Error {
     RootSyncTaken,
     #[error("cannot tell at which address the cluster's pods reach this machine; give --git-address")]
     NoGitAddress,
+    #[error("cannot give the cluster its name")]
+    Name(#[source] Box<dyn std::error::Error + Send + Sync>),
     #[error("cannot find the running kubesync program")]
     Program(#[source] std::io::Error),
     #[error(transparent)]
@@ -86,7 +89,12 @@ impl Plan {
             is_disposable: self.is_disposable(),
             deletable_kinds: OnceCell::new(),
         };
-        let subjects = Subjects(self.install(engine, &place).await?.map(Subject::new).into_iter().collect());
+        let mut installed = self.install(engine, &place).await?;
+        if let Some(engine) = &mut installed {
+            engine.usual_name.clone_from(&self.selected_as);
+            engine.rename(&place, &self.selected_as).await.map_err(|error| Error::Name(error.into()))?;
+        }
+        let subjects = Subjects(installed.map(Subject::new).into_iter().collect());
         Ok(Testbed { plan: self.clone(), site: place.into(), subjects, suite_scene: None })
     }
 
@@ -97,7 +105,7 @@ impl Plan {
             if self.allows_exec_plugins {
                 engine.allow_exec_plugins().await?;
             }
-            Ok::<_, Error>(Engine { host: Box::new(Process::new(engine)), is_config_sync })
+            Ok::<_, Error>(Engine::new(Process::new(engine), is_config_sync))
         };
         Ok(Some(match engine {
             EnginePlan::None => return Ok(None),
@@ -105,6 +113,10 @@ impl Plan {
                 return Err(Error::RootSyncTaken);
             }
             EnginePlan::Builtin => {
+                // Nothing needs these, so a user's cluster is spared them.
+                for crd in crds::of_sources().map_err(engine::Error::from)?.iter().filter(|_| site.is_disposable) {
+                    installer.create(crd, Apply::by("kubesync")).await?;
+                }
                 on_host(HostEngine::builtin(entry, &program, &site.connection, &installer).await?, false).await?
             }
             EnginePlan::ConfigSyncOnHost { manifest, programs } => {

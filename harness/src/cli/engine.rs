@@ -33,6 +33,9 @@ pub struct Args {
     /// Where to serve metrics
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:0")]
     metrics_address: SocketAddr,
+    /// The name by which selectors know the cluster [default: `CLUSTER_NAME` in the manager's `ConfigMap`]
+    #[arg(long, value_name = "NAME", conflicts_with = "config_sync_bin")]
+    cluster_name: Option<String>,
     /// Run the real Config Sync's programs from this folder instead
     #[arg(long, value_name = "DIR", requires = "admin_kubeconfig")]
     config_sync_bin: Option<PathBuf>,
@@ -57,7 +60,8 @@ impl Args {
             let _server = announce(metrics_address, "text/plain; version=0.0.4", move || collector.render()).await?;
             node.run().await?;
         } else {
-            let engine = Engine::connect(Options { connection, work_dir, kustomize }).await?;
+            let engine =
+                Engine::connect(Options { connection, work_dir, kustomize, cluster_name: self.cluster_name }).await?;
             let metrics = engine.metrics();
             let _server = announce(metrics_address, Metrics::CONTENT_TYPE, move || metrics.render()).await?;
             engine.run().await;

@@ -1,12 +1,8 @@
 //! `kubesync run`.
 
-use std::io::Write;
-use std::path::PathBuf;
-
 use anyhow::{anyhow, ensure};
 use clap::value_parser;
 use kubesync_api::duration::GoDuration;
-use kubesync_infra::files::cannot;
 use kubesync_objects::did_you_mean;
 use kubesync_runner::{Exploration, Plan, Scenario};
 use kubesync_scenario::Capability;
@@ -125,14 +121,9 @@ impl Args {
 }
 
 fn tell_github(run: &Run) -> anyhow::Result<()> {
-    if std::env::var("GITHUB_ACTIONS").as_deref() != Ok("true") {
+    if !github::is_here() {
         return Ok(());
     }
     github::annotations(run).into_iter().for_each(say);
-    if let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY").map(PathBuf::from) {
-        let file = std::fs::File::options().create(true).append(true).open(&path);
-        file.and_then(|mut file| file.write_all(github::summary(run).as_bytes()))
-            .map_err(cannot("append to", &path))?;
-    }
-    Ok(())
+    github::add_summary(run)
 }

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use clap::ValueEnum;
 use kubesync_infra::cluster::{Backend, kind};
 use kubesync_infra::engine::config_sync::Manifest;
@@ -26,6 +26,9 @@ pub struct TestbedArgs {
     /// The engine to use [default: builtin, except on an existing cluster]
     #[arg(long, value_enum, required_if_eq("cluster", "existing"))]
     engine: Option<EngineArg>,
+    /// The name by which cluster selectors know the cluster; `verify` takes several, for a verdict on each
+    #[arg(long = "cluster-name", value_name = "NAME")]
+    pub cluster_names: Vec<String>,
     /// The kubeconfig of an existing cluster. KUBECONFIG and ~/.kube/config are never assumed
     #[arg(long, value_name = "FILE", required_if_eq("cluster", "existing"))]
     kubeconfig: Option<PathBuf>,
@@ -108,7 +111,22 @@ impl TestbedArgs {
             (EngineArg::None, _) => EnginePlan::None,
             _ => EnginePlan::Builtin,
         };
-        Ok(Plan { cluster, engine, git_address: self.git_address, allows_exec_plugins: self.allow_exec_plugins, tools })
+        if !self.cluster_names.is_empty() && matches!(engine, EnginePlan::Installed | EnginePlan::None) {
+            return Err(usage(anyhow!("--cluster-name needs an engine that kubesync installs")));
+        }
+        let selected_as = match &self.cluster_names[..] {
+            [] => String::new(),
+            [name] => name.clone(),
+            _ => return Err(usage(anyhow!("only `verify` takes several of --cluster-name"))),
+        };
+        Ok(Plan {
+            cluster,
+            engine,
+            selected_as,
+            git_address: self.git_address,
+            allows_exec_plugins: self.allow_exec_plugins,
+            tools,
+        })
     }
 
     /// The options that give the same plan again. They go into reports, so a URL that may hold a login is left out.
@@ -122,6 +140,7 @@ impl TestbedArgs {
             ("cluster", Some(plan.cluster_name().to_owned())),
             ("engine", Some(plan.engine_name().to_owned())),
             ("kubernetes", self.kubernetes.map(|version| version.to_string())),
+            ("cluster-name", self.cluster_names.first().cloned()),
             ("kubeconfig", path(&self.kubeconfig)),
             ("context", context),
             ("config-sync-manifest", self.config_sync_manifest.as_ref().map(public)),
@@ -213,7 +232,7 @@ mod tests {
     #[test]
     fn every_option_is_said_again_but_a_login() {
         let command = TestbedArgs::augment_args(Command::new("run").no_binary_name(true));
-        let given = "--cluster local --engine builtin --kubernetes 1.30 --kubeconfig k \
+        let given = "--cluster local --engine builtin --kubernetes 1.30 --cluster-name eu --kubeconfig k \
                      --config-sync-manifest https://a:b@example.com/m \
                      --config-sync-bin b --git-address 10.0.0.1 --kind-image i --kind-workers 2 --kind-config c --kind-load l \
                      --allow-exec-plugins";
@@ -221,7 +240,14 @@ mod tests {
         assert_eq!(command.get_arguments().count(), given.matches("--").count() + 1);
         let args = TestbedArgs::from_arg_matches(&command.get_matches_from(given.split(' '))).unwrap();
         let (cluster, tools) = (ClusterPlan::New(Backend::Local), Tools::from_env().unwrap());
-        let plan = Plan { cluster, engine: EnginePlan::Builtin, git_address: None, allows_exec_plugins: false, tools };
+        let plan = Plan {
+            cluster,
+            engine: EnginePlan::Builtin,
+            selected_as: String::new(),
+            git_address: None,
+            allows_exec_plugins: false,
+            tools,
+        };
         assert_eq!(args.words(&plan).join(" "), given.replace("https://a:b@example.com/m", "URL"));
     }
 }

@@ -95,6 +95,12 @@ impl Sandbox<'_> {
             }
         }
         let mut env = Env::new();
+        for source in container.env_from.iter().flatten().filter_map(|source| source.config_map_ref.as_ref()) {
+            let target = ObjectRef::new("v1", "ConfigMap", self.pod.namespace(), &source.name);
+            if let Some(settings) = self.node.cluster.get(&target).await? {
+                env.extend(settings.parse::<ConfigMap>()?.data.unwrap_or_default());
+            }
+        }
         for variable in container.env.iter().flatten() {
             // One variable is a list of paths.
             let parts: Vec<_> = self.value(variable).await?.split(',').map(|it| self.relocate(container, it)).collect();

@@ -1,5 +1,9 @@
 //! Annotations and the step summary of GitHub Actions.
 
+use std::{io::Write as _, path::PathBuf};
+
+use kubesync_infra::files::cannot;
+use kubesync_runner::outcome::Place;
 use maud::html;
 
 use super::{Grade, Run, seconds};
@@ -8,18 +12,35 @@ use super::{Grade, Run, seconds};
 const EVIDENCE_BUDGET: usize = 512 << 10;
 const MAX_WARNINGS: usize = 100;
 
-/// One workflow command for each subject that failed, flaked or has a warning.
-pub fn annotations(run: &Run) -> Vec<String> {
+/// Whether this is a step of a workflow.
+pub fn is_here() -> bool {
+    std::env::var("GITHUB_ACTIONS").as_deref() == Ok("true")
+}
+
+/// Adds the run to the step's summary.
+pub fn add_summary(run: &Run) -> anyhow::Result<()> {
+    let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY").map(PathBuf::from) else { return Ok(()) };
+    let file = std::fs::File::options().create(true).append(true).open(&path);
+    Ok(file.and_then(|mut file| file.write_all(summary(run).as_bytes())).map_err(cannot("append to", &path))?)
+}
+
+/// A workflow command that marks a line of a file, or else the run.
+pub fn annotation(level: &str, place: Option<&Place>, title: &str, text: &str) -> String {
     let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
+    let place = place.map(|place| format!("file={},line={},", property(&place.file), place.line));
+    format!("::{level} {}title={}::{}", place.unwrap_or_default(), property(title), data(text))
+}
+
+/// One workflow command for each subject that failed, flaked or has a warning.
+pub fn annotations(run: &Run) -> Vec<String> {
     let annotations = run.subjects().into_iter().filter_map(|subject| {
         let Some(failure) = subject.attempts.iter().find_map(|case| case.outcome.verdict.failure()) else {
-            return Some(format!("::warning title={}::{}", property(subject.name), data(subject.warning()?)));
+            return Some(annotation("warning", None, subject.name, subject.warning()?));
         };
         let level = if subject.grade == Grade::Flaky { "warning" } else { "error" };
-        let place = failure.place.as_ref().map(|place| format!("file={},line={},", property(&place.file), place.line));
-        let title = property(&format!("{} {}", subject.name, subject.grade.as_str()));
-        Some(format!("::{level} {}title={title}::{}", place.unwrap_or_default(), data(&failure.to_string())))
+        let title = format!("{} {}", subject.name, subject.grade.as_str());
+        Some(annotation(level, failure.place.as_ref(), &title, &failure.to_string()))
     });
     annotations.collect()
 }

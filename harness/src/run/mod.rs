@@ -3,7 +3,7 @@
 //! Each worker sets a testbed up for one suite, plays that suite's scenarios from the shared [`Queue`] until there are
 //! no more or the testbed is spoilt, and tears it down. The workers are futures of one task: the work that they wait for happens in other processes.
 
-mod facts;
+pub mod facts;
 mod halt;
 mod queue;
 mod recorder;

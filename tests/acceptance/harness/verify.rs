@@ -1,6 +1,9 @@
 //! `kubesync verify`.
 
+use std::{ffi::OsStr, os::unix::{ffi::OsStrExt as _, fs::symlink}};
+
 use kubesync_tests::Sandbox;
+use serde_json::{Value, json};
 
 use super::{assert_says, exits};
 
@@ -81,6 +84,7 @@ fn each_error_is_shown_with_its_file_even_outside_a_git_repository() {
     let text = exits(1, sandbox.kubesync(["verify", "config"]));
     let errors = ["KNV1021", "(Anvil shop/a in anvil.yaml)", "KNV2009", "(ConfigMap shop/typo in apps/typo.yaml)"];
     assert_says(&text, &errors);
+    assert_says(&text, &["at config/anvil.yaml:1", "at config/apps/typo.yaml:1", "--unknown-kinds assume"]);
     assert_says(&text, &["created   ConfigMap shop/good", "config does not sync onto an empty cluster"]);
 }
 
@@ -92,8 +96,171 @@ fn bad_arguments_are_refused_before_a_cluster_starts() {
         (&["missing"][..], "cannot read missing"),
         (&["config/good.yaml"], "not a directory"),
         (&["config", "--from", "HEAD"], "not in a git repository"),
+        (&["config", "--namespace", "Shop"], "lower-case"),
+        (&["config", "--namespace", "shop", "--source-format", "hierarchy"], "always unstructured"),
+        (&["config", "--role", "admin"], "--namespace"),
         (&["config", "--crds", "config"], "config holds no CRD"),
     ] {
         assert_says(&exits(2, sandbox.kubesync([&["verify"], args].concat())), &[words]);
     }
+}
+
+const REPO: &str = "apiVersion: configmanagement.gke.io/v1\nkind: Repo\nmetadata: {name: repo}\nspec: {version: 1.0.0}";
+const POLICY: &str = "apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: no-plums}
+spec:
+  matchConstraints: {resourceRules: [{apiGroups: [''], apiVersions: [v1], resources: [configmaps], operations: [VERBS]}]}
+  validations: [{expression: \"object.metadata.name != 'plums'\", message: no plums}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: no-plums}
+spec: {policyName: no-plums, validationActions: [Deny]}";
+
+fn namespace(name: &str) -> String {
+    format!("apiVersion: v1\nkind: Namespace\nmetadata:\n  name: {name}\n")
+}
+
+fn commit_all(sandbox: &Sandbox) {
+    git(sandbox, &["init", "--quiet"]);
+    git(sandbox, &["add", "--all"]);
+    git(sandbox, &["commit", "--quiet", "--message", "all"]);
+}
+
+/// The results of `--format json`, which must be all that is on stdout.
+#[track_caller]
+fn results(code: i32, sandbox: &Sandbox, args: &[&str]) -> Vec<Value> {
+    let output = sandbox.kubesync([&["verify", "--format", "json"], args].concat()).output().unwrap();
+    assert_eq!(output.status.code(), Some(code), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
+    serde_json::from_slice::<Value>(&output.stdout).unwrap()["results"].as_array().unwrap().clone()
+}
+
+#[track_caller]
+fn has(result: &Value, field: &str, words: &str) {
+    assert!(result[field].to_string().contains(words), "no {words:?} in {field} of {result:#}");
+}
+
+#[test]
+fn a_folder_that_breaks_a_rule_needs_no_cluster() {
+    let sandbox = Sandbox::default();
+    sandbox.write("repo/status/crd.yaml", format!("{CRD}\nstatus: {{storedVersions: []}}"));
+    sandbox.write("repo/system/ns.yaml", format!("# Ours.\n---\n{}", namespace("config-management-system")));
+    sandbox.write("repo/tree/system/repo.yaml", REPO);
+    sandbox.write("repo/tree/namespaces/shop/ns.yaml", namespace("kiosk"));
+    sandbox.write("repo/names/\n::error::forged\u{1b}[2J.yaml", "a: [");
+    std::fs::write(sandbox.path("repo/names").join(OsStr::from_bytes(b"caf\xe9.yaml")), namespace("a.b") + "status: {a: b}").unwrap();
+    sandbox.write("outside/kustomization.yaml", "resources: []");
+    sandbox.write("repo/linked/kustomization.yaml", "resources: [base]");
+    symlink("../../outside", sandbox.path("repo/linked/base")).unwrap();
+    sandbox.write("repo/secret/kustomization.yaml", "secretGenerator: [{name: a, literals: [hunter2]}]");
+    commit_all(&sandbox);
+
+    let folders = ["status", "system", "tree", "names", "linked", "secret"].map(|name| format!("repo/{name}"));
+    let found = results(1, &sandbox, &folders.each_ref().map(String::as_str));
+    let errors = found.iter().flat_map(|result| result["errors"].as_array().unwrap());
+    let errors: Vec<_> = errors.map(|error| json!([error["code"], error["file"], error["line"]])).collect();
+    let wanted = json!([
+        ["1045", "repo/status/crd.yaml", 9],
+        ["1034", "repo/system/ns.yaml", 6],
+        ["1020", "repo/tree/namespaces/shop/ns.yaml", 4],
+        ["2001", "repo/names/\n::error::forged\u{1b}[2J.yaml", 1],
+        ["1045", "repo/names/caf\u{fffd}.yaml", 5],
+        ["1068", "repo/linked/kustomization.yaml", 1],
+        ["1068", "repo/secret/kustomization.yaml", 1],
+    ]);
+    assert_eq!(json!(errors), wanted);
+    assert_eq!([&found[1]["source_format"], &found[2]["source_format"]], ["unstructured", "hierarchy"]);
+
+    let mut verify = sandbox.kubesync(["verify", "--artifacts", "report"]);
+    verify.args(folders).env("GITHUB_ACTIONS", "true").env("GITHUB_STEP_SUMMARY", sandbox.path("summary"));
+    let text = exits(1, verify);
+    assert_eq!(text.matches("with no cluster").count(), 6, "{text}");
+    assert_says(&text, &["::error file=system/ns.yaml,line=6,title=repo/system::KNV1034", "0 passed, 6 failed"]);
+    assert!(!text.contains("\n::error::") && !text.contains('\u{1b}'), "{text}");
+    for report in ["summary", "report/junit_local-builtin.xml", "report/report.html"].map(|name| sandbox.read(name)) {
+        assert!(report.contains("KNV1020") && !report.contains("hunter2") && !text.contains("hunter2"), "{report}");
+    }
+}
+
+#[test]
+fn a_submodule_is_read_if_it_is_there_and_otherwise_leaves_no_verdict() {
+    let sandbox = Sandbox::default();
+    sandbox.write("repo/vendor/bad.yaml", namespace("a.b"));
+    for args in [&["init", "--quiet"][..], &["add", "--all"], &["commit", "--quiet", "--message", "a"]] {
+        git(&sandbox, &[&["-C", "vendor"], args].concat());
+    }
+    commit_all(&sandbox);
+    let found = results(1, &sandbox, &["repo", "--from", "HEAD"]);
+    has(&found[0], "errors", "repo/vendor/bad.yaml");
+    has(&found[0], "warnings", "HEAD itself does not sync: source: KNV1055");
+    std::fs::remove_dir_all(sandbox.path("repo/vendor")).unwrap();
+    std::fs::create_dir(sandbox.path("repo/vendor")).unwrap();
+    has(&results(3, &sandbox, &["repo"])[0], "reason", "the submodule vendor is not checked out");
+}
+
+#[test]
+fn folders_share_a_cluster_and_are_each_judged_alone() {
+    let sandbox = Sandbox::default();
+    let annotated = |name, annotation| config_map("shop", name, "").replace("}\n", &format!(", annotations: {{{annotation}}}}}\n"));
+    sandbox.write("repo/defines/all.yaml", format!("{CRD}\n---\n{ANVIL}\n---\n{}", POLICY.replace("VERBS", "CREATE")));
+    sandbox.write("repo/uses/anvil.yaml", ANVIL);
+    sandbox.write("repo/uses/plums.yaml", config_map("shop", "plums", ""));
+    sandbox.write("repo/empty/README.md", "");
+    sandbox.write("repo/elsewhere/a.yaml", annotated("a", "configsync.gke.io/cluster-name-selector: eu"));
+    sandbox.write("repo/ns.yaml", namespace("shop"));
+    sandbox.write("repo/overlay/kustomization.yaml", "resources: [../ns.yaml]");
+    let pod = "{metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}}";
+    let web = format!("metadata: {{name: web, namespace: shop}}\nspec: {{selector: {{matchLabels: {{a: b}}}}, template: {pod}}}");
+    sandbox.write("repo/waits/web.yaml", format!("apiVersion: apps/v1\nkind: Deployment\n{web}"));
+    sandbox.write("repo/waits/a.yaml", annotated("a", "config.kubernetes.io/depends-on: apps/namespaces/shop/Deployment/web"));
+    sandbox.write("repo/waits/sync.yaml", "apiVersion: configsync.gke.io/v1alpha1\nkind: RepoSync\nmetadata: {name: a, namespace: shop}");
+    commit_all(&sandbox);
+
+    let folders = ["repo/defines", "repo/uses", "repo/empty", "repo/elsewhere", "repo/overlay", "repo/waits"];
+    let found = results(1, &sandbox, &folders);
+    let verdicts: Vec<_> = found.iter().map(|result| result["verdict"].as_str().unwrap()).collect();
+    assert_eq!(verdicts, ["passed", "failed", "passed", "passed", "passed", "passed"], "{found:#?}");
+    has(&found[1], "errors", "KNV1021");
+    has(&found[1], "created", "plums");
+    has(&found[2], "warnings", "has no manifests");
+    has(&found[3], "warnings", "give --cluster-name");
+    has(&found[3], "warnings", "no object that is selected");
+    has(&found[5], "notes", "Deployment shop/web is assumed ready");
+    has(&found[5], "warnings", "RepoSync shop/a would stall");
+    assert!(sandbox.entries().is_empty());
+}
+
+#[test]
+fn a_repo_sync_gets_a_verdict_for_each_cluster_within_its_role() {
+    let sandbox = Sandbox::default();
+    let only_in_eu = "{name: a, annotations: {configsync.gke.io/cluster-name-selector: eu}}";
+    sandbox.write("team/role.yaml", format!("apiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nmetadata: {only_in_eu}"));
+    sandbox.write("team/anvil.yaml", ANVIL);
+    let args = "team --namespace shop --unknown-kinds assume --cluster-name us --cluster-name eu";
+    let found = results(1, &sandbox, &args.split(' ').collect::<Vec<_>>());
+    assert_eq!([&found[0]["verdict"], &found[1]["verdict"]], ["passed", "failed"], "{found:#?}");
+    assert_eq!(found[0]["unchecked"], json!(["Anvil.acme.com"]));
+    has(&found[1], "errors", "forbidden");
+}
+
+#[test]
+fn an_upgrade_meets_the_policies_and_may_be_forbidden_to_prune() {
+    let sandbox = Sandbox::default();
+    let long = |end| config_map("shop", "long", &format!("data: {{k: {}{end}}}", "same ".repeat(100)));
+    sandbox.write("repo/guarded/policy.yaml", POLICY.replace("VERBS", "CREATE"));
+    sandbox.write("repo/pruned/long.yaml", long("before"));
+    let old = sandbox.write("repo/pruned/old.yaml", config_map("shop", "old", ""));
+    commit_all(&sandbox);
+    sandbox.write("repo/guarded/plums.yaml", config_map("shop", "plums", ""));
+    sandbox.write("repo/new/all.yaml", config_map("shop", "plums", "---\n") + &POLICY.replace("VERBS", "CREATE, UPDATE"));
+    sandbox.write("repo/pruned/long.yaml", long("after"));
+    std::fs::remove_file(old).unwrap();
+
+    let found = results(1, &sandbox, &["repo/guarded", "repo/new", "repo/pruned", "--from", "HEAD", "--fail-on", "prune"]);
+    has(&found[0], "errors", "no plums");
+    has(&found[1], "errors", "no plums");
+    assert_eq!([&found[2]["verdict"], &found[2]["errors"]], [&json!("failed"), &json!([])]);
+    has(&found[2], "changed", "same before");
+    has(&found[2], "changed", "same after");
 }

@@ -1,9 +1,6 @@
 //! Decides whether a sync gets a reconciler, and how its spec is respelt when it first does.
 
-use kubesync_api::{
-    duration::GoDuration,
-    sync::{SourceFormat, SyncKind, SyncObject},
-};
+use kubesync_api::{duration::GoDuration, sync::SyncObject};
 use serde_json::{Value, json};
 
 use crate::source::fetch::Spec;
@@ -12,10 +9,6 @@ use crate::source::fetch::Spec;
 pub fn source(sync: &SyncObject) -> Result<Spec, String> {
     if let Some(violation) = sync.violations().first() {
         return Err(violation.to_string());
-    }
-    if sync.kind == SyncKind::RootSync && sync.spec.source_format != Some(SourceFormat::Unstructured) {
-        let what = "the hierarchy format, which is a RootSync's default";
-        return Err(format!("the built-in engine does not support {what}: set sourceFormat to unstructured"));
     }
     Spec::of(sync)
 }
@@ -70,7 +63,6 @@ mod tests {
     }
 
     #[rstest]
-    #[case("git: {repo: r, auth: none}", "hierarchy")]
     #[case("sourceFormat: unstructured, sourceType: oci, oci: {image: i, auth: gcenode}", "auth")]
     #[case("sourceFormat: unstructured, git: {repo: r, auth: gcenode}", "auth")]
     fn what_is_not_supported_stalls_and_says_so(#[case] spec: &str, #[case] words: &str) {

@@ -23,8 +23,8 @@ use super::inventory::{Fate, Inventory};
 use crate::{
     Shared, marks,
     metrics::{self, Counter, Recorder, Timer},
+    passes::Plan,
     problem::{self, Code},
-    source::plan::Plan,
 };
 
 const WRITE: Apply<'_> = Apply::by(FIELD_MANAGER).forced();

@@ -6,13 +6,12 @@ mod remediator;
 mod report;
 
 use std::{
-    collections::BTreeSet,
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use kubesync_api::sync::{NamespaceStrategy, Stage, StageStatus, SyncError, SyncKind, SyncObject};
-use kubesync_objects::{Cluster, Object};
+use kubesync_api::sync::{NamespaceStrategy, Stage, StageStatus, SyncError, SyncObject};
+use kubesync_objects::{Cluster, Selector};
 use kubesync_source::{Access, Snapshot};
 use tokio::sync::{mpsc, watch};
 
@@ -21,12 +20,9 @@ use self::{applier::Purpose, remediator::Remediator, report::Report};
 use crate::{
     Shared, marks,
     metrics::{self, Counter, Gauge, Timer},
+    passes::{self, Fault, Files, Plan, Selection, Target},
     problem::Code,
-    source::{
-        fetch::Fetcher,
-        plan::{Plan, Scopes},
-        read::{Folder, Manifest},
-    },
+    source::fetch::Fetcher,
     status::Status,
 };
 
@@ -63,6 +59,7 @@ struct Declared {
 pub struct Reconciler {
     applier: Arc<Applier>,
     report: Report,
+    target: Target,
     creates_namespaces: bool,
     fetcher: Fetcher,
     declared: Declared,
@@ -77,7 +74,8 @@ impl Reconciler {
         Self {
             report: Report::new(status, fetcher.origin.clone(), Arc::clone(&applier)),
             applier,
-            creates_namespaces: sync.kind == SyncKind::RootSync && strategy != Some(NamespaceStrategy::Explicit),
+            target: Target::of(sync.id(), &sync.spec, &shared.cluster_name),
+            creates_namespaces: strategy != Some(NamespaceStrategy::Explicit),
             fetcher,
             declared: Declared::default(),
             remediator: None,
@@ -151,7 +149,7 @@ impl Reconciler {
             if !self.declared.commit.is_empty() && self.declared.commit != commit {
                 self.applier.metrics.set(Gauge::DeclaredResources, &[("commit", &self.declared.commit)], 0);
             }
-            self.applier.metrics.set(Gauge::DeclaredResources, &[("commit", commit)], plan.objects.len());
+            self.applier.metrics.set(Gauge::DeclaredResources, &[("commit", commit)], plan.declared());
             self.declared = Declared { commit: commit.to_owned(), plan: Arc::new(plan), purpose: Purpose::Sync };
         }
 
@@ -173,7 +171,6 @@ impl Reconciler {
 
     /// Renders, reads and checks the checked-out commit.
     async fn load(&mut self, fetched: &Snapshot, trigger: Trigger) -> Result<Plan, (Stage, Vec<SyncError>)> {
-        let in_source = |error| (Stage::Source, vec![error]);
         let start = Instant::now();
         let rendered = self.fetcher.render(fetched).await;
         self.time("read", trigger, rendered.is_ok(), start);
@@ -182,14 +179,14 @@ impl Reconciler {
             if rendered.is_some() { StageStatus::RENDERING_SUCCEEDED } else { StageStatus::RENDERING_SKIPPED };
 
         let start = Instant::now();
-        let source = rendered.as_ref().unwrap_or(fetched);
-        let files = source.files().map_err(|error| in_source(Code::Fetch.error(error)))?;
-        let files = files.iter().map(|path| path.to_string_lossy().into_owned()).collect();
-        let folder = Folder::new(source.folder.clone(), self.fetcher.origin.dir(), files).map_err(in_source)?;
-        let read = tokio::task::spawn_blocking(move || folder.read());
-        let plan = match read.await {
-            Ok(Ok(manifests)) => self.plan(manifests, &fetched.revision).await,
-            Ok(Err(errors)) => Err(errors),
+        let (root, dir) = (rendered.as_ref().unwrap_or(fetched).folder.clone(), self.fetcher.origin.dir().to_owned());
+        let (target, previous) = (self.target.clone(), Arc::clone(&self.declared.plan));
+        let selecting = tokio::task::spawn_blocking(move || {
+            Selection::new(passes::read(&Files::load(&root, &dir, target.format)?)?, &target, &previous.objects)
+        });
+        let plan = match selecting.await {
+            Ok(Ok(selection)) => self.plan(selection, &fetched.revision).await,
+            Ok(Err(faults)) => Err(errors(faults)),
             Err(panic) => {
                 self.applier.metrics.count(Counter::InternalErrors, &[("source", "parser")]);
                 Err(vec![Code::Unreadable.error(panic)])
@@ -199,11 +196,16 @@ impl Reconciler {
         plan.map_err(|errors| (Stage::Source, errors))
     }
 
-    async fn plan(&self, manifests: Vec<Manifest>, commit: &str) -> Result<Plan, Vec<SyncError>> {
+    async fn plan(&self, selection: Selection, commit: &str) -> Result<Plan, Vec<SyncError>> {
         let unanswered = |error| vec![Code::ApiServer.error(error)];
         let Applier { sync, account, .. } = &*self.applier;
-        let served = scopes(account, manifests.iter().map(|manifest| &manifest.object).collect()).await;
-        let mut plan = Plan::new(manifests, sync, &served.map_err(unanswered)?, &self.declared.plan.objects)?;
+        let served = crate::served_scopes(account, &selection.manifests).await.map_err(unanswered)?;
+        let mut live = Vec::new();
+        if selection.is_dynamic() {
+            let listing = async { account.list(&account.kind("v1", "Namespace").await?, &Selector::default()).await };
+            live = listing.await.map_err(|error| vec![Code::ListNamespaces.error(error)])?;
+        }
+        let mut plan = selection.plan(&served, &live).map_err(errors)?;
         for namespace in if self.creates_namespaces { plan.implicit_namespaces() } else { Vec::new() } {
             let live = account.get(&namespace.reference()).await.map_err(unanswered)?;
             if live.is_none_or(|live| marks::is_managed_by(&live, sync)) {
@@ -222,24 +224,6 @@ impl Reconciler {
     }
 }
 
-/// Asks the cluster afresh about the objects' kinds. A kind counts as served if any version of it is.
-async fn scopes(cluster: &Cluster, objects: Vec<&Object>) -> Result<Scopes, kubesync_objects::Error> {
-    let kinds: BTreeSet<_> =
-        objects.iter().map(|object| (object.api_version(), object.group(), object.kind())).collect();
-    for (api_version, ..) in &kinds {
-        cluster.forget_kinds(api_version).await;
-    }
-    let mut scopes = Scopes::new();
-    for (api_version, group, name) in kinds {
-        let found = match cluster.kind(api_version, name).await {
-            Err(error) if error.is_unknown_kind() => cluster.kind_in_group(group, name).await,
-            found => found,
-        };
-        match found {
-            Ok(kind) => drop(scopes.insert((group.to_owned(), name.to_owned()), kind.namespaced)),
-            Err(error) if error.is_unknown_kind() => {}
-            Err(error) => return Err(error),
-        }
-    }
-    Ok(scopes)
+fn errors(faults: Vec<Fault>) -> Vec<SyncError> {
+    faults.into_iter().map(Into::into).collect()
 }

@@ -20,8 +20,8 @@ use super::applier::{Applier, Purpose, Refusal};
 use crate::{
     marks,
     metrics::{self, Counter, Timer},
+    passes::Plan,
     problem::Code,
-    source::plan::Plan,
 };
 
 /// More repairs of one object than this in a minute are a fight with another writer.

@@ -1,9 +1,6 @@
-//! From a sync's source to the objects that it wants applied.
+//! From a sync's source to a folder of plain files.
 
-mod check;
 pub mod fetch;
 pub mod inputs;
 pub mod origin;
-pub mod plan;
-pub mod read;
 mod relocate;

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use kubesync_api::keys;
 use kubesync_api::sync::{self, SyncKind};
 use kubesync_objects::apply::{self, Outcome, apply_all, prune_all};
 use kubesync_objects::order::Order;
-use kubesync_objects::{Apply, Cluster, Object, ObjectId, Selector, concurrently};
+use kubesync_objects::{Apply, Cluster, Object, ObjectId, ObjectRef, Selector, concurrently};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -24,6 +25,12 @@ const MADE_BY: &str = "kubesync.io/made-by";
 struct Record {
     entry: String,
     objects: Vec<Object>,
+}
+
+impl Record {
+    fn read(path: &Path) -> Result<Self, Error> {
+        serde_json::from_str(&files::read(path)?).map_err(|source| Error::Record { path: path.to_owned(), source })
+    }
 }
 
 /// Creates those of the objects that the cluster lacks, and waits until the kinds that they define are served.
@@ -55,6 +62,24 @@ pub(super) async fn install(entry: &Entry, cluster: &Cluster, mut objects: Vec<O
     Ok(())
 }
 
+/// Writes the cluster's name where the engine that `entry` installed reads it when it next starts.
+pub async fn name_cluster(entry: &Entry, cluster: &Cluster, name: &str) -> Result<(), Error> {
+    let (path, id) = (entry.folder().join(RECORD), &entry.record().id);
+    let target = ObjectRef::new("v1", "ConfigMap", Some(keys::SYSTEM_NAMESPACE), keys::MANAGER_SETTINGS);
+    if cluster.get(&target).await?.is_some_and(|live| live.annotation(MADE_BY) != Some(id)) {
+        return Err(Error::AlreadyNamed);
+    }
+    let (mut record, mut settings) = (Record::read(&path)?, Object::new(&target));
+    if !record.objects.contains(&settings) {
+        record.objects.push(settings.clone());
+        files::write(&path, json!(record).to_string())?;
+    }
+    settings.set_annotation(MADE_BY, id);
+    settings.json_mut()["data"][keys::CLUSTER_NAME_SETTING] = name.into();
+    cluster.apply(&settings, Apply::by("kubesync-cluster-name").forced()).await?;
+    Ok(())
+}
+
 /// Deletes what the installation in an entry's `folder` created, and nothing that was there before it.
 ///
 /// While the cluster has a RootSync or a RepoSync, which would go with its CRD, only the built-in
@@ -65,7 +90,7 @@ pub async fn uninstall(folder: &Path, cluster: &Cluster, wait: bool) -> Result<(
     if !path.exists() {
         return Ok(());
     }
-    let record: Record = serde_json::from_str(&files::read(&path)?).map_err(|source| Error::Record { path, source })?;
+    let record = Record::read(&path)?;
     let references: Vec<_> = record.objects.iter().map(Object::reference).collect();
     let live = concurrently(references.iter().map(|reference| cluster.get(reference)).collect()).await;
     let mut ours: Vec<_> = live.into_iter().filter_map(Result::transpose).collect::<Result<_, _>>()?;

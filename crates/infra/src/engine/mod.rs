@@ -8,7 +8,7 @@ mod ports;
 use std::path::PathBuf;
 
 pub use host::{HostEngine, Route, token};
-pub use installation::uninstall;
+pub use installation::{name_cluster, uninstall};
 use kubesync_objects::{ConnectError, InvalidObject, ObjectId, order, yaml};
 pub use ports::{note_served_ports, served_ports};
 
@@ -33,6 +33,8 @@ pub enum Error {
     Manifest(#[from] yaml::Error),
     #[error("the manifest does not define RootSync, so it is not a Config Sync release")]
     NotConfigSync,
+    #[error("the cluster already has a ConfigMap with the manager's settings, and naming it would overwrite that")]
+    AlreadyNamed,
     #[error("the API server gave no token for the engine's ServiceAccount")]
     NoToken,
     #[error("{} is not a list of installed objects", path.display())]

@@ -8,4 +8,4 @@ mod work_tree;
 
 pub use repository::{Change, DEFAULT_BRANCH, Error, FilePath, InvalidPath, Repository};
 pub use server::{Credentials, Error as ServerError, Server, ServerOptions};
-pub use work_tree::{Error as WorkTreeError, WorkTree};
+pub use work_tree::{Error as WorkTreeError, TreeCopy, WorkTree};

@@ -198,7 +198,7 @@ fn versions(group: &APIGroup) -> impl Iterator<Item = &str> {
 }
 
 /// Whether the group is kube-apiserver's own. A CRD's group has a dot, and rarely is one of these.
-pub(crate) fn is_built_in(group: &str) -> bool {
+pub fn is_built_in(group: &str) -> bool {
     const DOTTED: [&str; 14] = [
         "admissionregistration",
         "apiextensions",

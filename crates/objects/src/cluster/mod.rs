@@ -17,7 +17,7 @@ use http::Method;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-pub(crate) use self::discovery::is_built_in;
+pub use self::discovery::is_built_in;
 use self::request::Request;
 pub use self::{
     discovery::Kind,

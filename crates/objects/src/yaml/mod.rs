@@ -1,5 +1,6 @@
 //! The one reader of YAML and JSON. It reads scalars as kubectl does.
 
+mod place;
 mod scalar;
 mod tree;
 
@@ -13,6 +14,7 @@ use serde_saphyr::{
     granit_parser::ScalarStyle,
 };
 
+pub use self::place::line_of;
 use crate::{InvalidObject, Object};
 
 /// The largest text that is read.
@@ -103,6 +105,12 @@ pub fn documents(text: &str) -> Result<Vec<Document<Value>>, Error> {
         lines_before += part.matches('\n').count() as u64;
     }
     Ok(documents)
+}
+
+/// Reads the first document as Go's YAML library does when it is not strict: of two equal keys the last counts, and a
+/// key such as `on` or `0x1` is respelt. What follows the document is not looked at.
+pub fn first_document(text: &str) -> Result<Value, Error> {
+    tree::first_document(&prepare(text)?)
 }
 
 /// Splits JSON objects that follow each other without `---`, as `jq` prints them. None if the text is anything else.

@@ -14,7 +14,7 @@ pub(super) fn parser(text: &str) -> Parser<'_, StrInput<'_>> {
 
 /// The documents that are not empty.
 pub(super) fn documents(text: &str) -> Result<Vec<Document<Value>>, Error> {
-    let mut builder = Builder { parser: parser(text), line: 1, anchors: HashMap::new(), aliased_nodes: 0 };
+    let mut builder = Builder::new(text, false);
     let mut documents = Vec::new();
     loop {
         let event = builder.next()?;
@@ -25,6 +25,17 @@ pub(super) fn documents(text: &str) -> Result<Vec<Document<Value>>, Error> {
             let (line, content) = (builder.line, builder.node(event, 0)?);
             documents.extend((!content.is_null()).then_some(Document { line, content }));
             builder.anchors.clear();
+        }
+    }
+}
+
+pub(super) fn first_document(text: &str) -> Result<Value, Error> {
+    let mut builder = Builder::new(text, true);
+    loop {
+        match builder.next()? {
+            Event::StreamEnd { .. } => return Ok(Value::Null),
+            event if event.is_node() => return builder.node(event, 0),
+            _ => {}
         }
     }
 }
@@ -51,9 +62,15 @@ struct Builder<'a> {
     line: u64,
     anchors: HashMap<usize, Value>,
     aliased_nodes: usize,
+    /// See [`super::first_document`].
+    is_lenient: bool,
 }
 
 impl<'a> Builder<'a> {
+    fn new(text: &'a str, is_lenient: bool) -> Self {
+        Self { parser: parser(text), line: 1, anchors: HashMap::new(), aliased_nodes: 0, is_lenient }
+    }
+
     fn next(&mut self) -> Result<Event<'a>, Error> {
         let (event, span) = self.parser.next_event().ok_or_else(|| self.error("the text ends too early"))??;
         self.line = span.start.line() as u64;
@@ -134,7 +151,9 @@ impl<'a> Builder<'a> {
             match key {
                 // Unlike the standard, kubectl lets a merge override the keys above it.
                 Key::Merge => fields.extend(self.merged(value)?),
-                Key::Name(name) if !written.insert(name.clone()) && fields.get(&name) != Some(&value) => {
+                Key::Name(name)
+                    if !self.is_lenient && !written.insert(name.clone()) && fields.get(&name) != Some(&value) =>
+                {
                     let message = "duplicate key: this map has it already, with another value";
                     return Err(Error { line, ..self.error(message) });
                 }
@@ -149,6 +168,7 @@ impl<'a> Builder<'a> {
             (_, Value::Null | Value::Array(_) | Value::Object(_)) => {
                 Err(self.error("a key is null, a list or a map; put it in quotes, or fill in the template"))
             }
+            (_, other) if self.is_lenient && !other.is_string() => Ok(Key::Name(other.to_string())),
             (_, Value::String(text)) | (Some((text, _)), _) => Ok(Key::Name(text)),
             (None, aliased) => Ok(Key::Name(aliased.to_string())),
         }

@@ -15,6 +15,7 @@ use crate::{
 
 pub(crate) mod apply;
 mod branch;
+mod cluster_name;
 mod commit;
 mod delete;
 mod expect;
@@ -27,7 +28,7 @@ mod metric;
 mod never;
 mod patch;
 mod reached;
-mod refusal;
+pub(crate) mod refusal;
 mod release;
 mod requests;
 mod restart;
@@ -122,6 +123,7 @@ actions! {
     release: Release,
     fault: Fault,
     restart: Restart,
+    cluster_name: ClusterName,
     logs: Logs,
     script: Script,
     terraform: Terraform,

@@ -96,6 +96,11 @@ pub trait System {
         Err(self.has_no_syncs())
     }
 
+    /// Gives the cluster the name by which selectors know it, until the next scenario.
+    async fn name_cluster(&self, _scene: &Scene, _name: &str) -> Result<()> {
+        Err(self.has_no_syncs())
+    }
+
     /// How many objects a sync's source declares.
     async fn declared(&self, _scene: &Scene, _sync: &SyncId) -> Result<u32> {
         Err(self.has_no_syncs())

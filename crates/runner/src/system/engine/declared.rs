@@ -1,64 +1,66 @@
 //! The amount `declared`.
 
-use std::{
-    collections::{BTreeSet, HashSet},
-    path::Path,
-};
+use std::sync::Arc;
 
 use kubesync_api::{
-    keys::{LOCAL_CONFIG, MANAGED, MANAGER, SYSTEM_NAMESPACE},
-    source::is_kustomization,
-    sync::{NamespaceStrategy, SyncKind, SyncObject},
+    keys::{self, MANAGER},
+    sync::{NamespaceStrategy, SyncError, SyncObject},
 };
-use kubesync_objects::{Object, ObjectRef};
+use kubesync_engine::{
+    passes::{self, Fault, Files, Selection, Target},
+    served_scopes,
+};
+use kubesync_objects::{ObjectRef, Selector};
+use kubesync_scenario::placeholder::RepoField;
+use kubesync_source::{Access, Source as _, git::Checkout, kustomize::Kustomize};
 
-use super::syncs::head;
 use crate::{
     error::{Result, StepError},
     scene::Scene,
 };
 
-/// Counts what the sync's head commit declares, from the files and without the engine's help.
-pub async fn count(scene: &Scene, sync: &SyncObject) -> Result<u32> {
-    let unknowable =
-        |why| StepError::failed(format_args!("`declared` cannot be worked out, as {why}; write the number"));
-    let source = sync.spec.git.as_ref().zip(head(scene, sync).and_then(|head| scene.repos.tree(head)));
-    let (git, tree) = source.ok_or_else(|| unknowable("the sync follows none of the scenario's commits"))?;
-    let dir = git.status().dir;
-    let files = tree.iter().filter_map(|(path, objects)| {
-        let path = Path::new(path.as_str());
-        Some((if dir == "." { path } else { path.strip_prefix(&dir).ok()? }, *objects))
-    });
-    if files.clone().any(|(path, _)| is_kustomization(path)) {
-        return Err(unknowable("Kustomize renders the source"));
-    }
-    let objects: Vec<_> = files.flat_map(|(_, objects)| objects).filter(|object| is_synced(object)).collect();
-    let defined: HashSet<_> = objects.iter().filter_map(|object| object.defined_kind()).collect();
-    let (mut count, mut namespaces) = (0, BTreeSet::new());
-    for object in &objects {
-        if !defined.contains(&(object.group(), object.kind())) {
-            match scene.cluster.kind(object.api_version(), object.kind()).await {
-                Err(error) if error.is_unknown_kind() => continue,
-                kind => drop(kind?),
-            }
-        }
-        count += 1;
-        namespaces.extend(object.namespace());
-    }
-
-    let strategy = sync.spec.overrides.as_ref().and_then(|overrides| overrides.namespace_strategy);
-    let is_declared = |name: &str| objects.iter().any(|object| object.is("", "Namespace") && object.name() == name);
-    namespaces.retain(|name| *name != SYSTEM_NAMESPACE && !is_declared(name));
-    if sync.kind == SyncKind::RootSync && strategy != Some(NamespaceStrategy::Explicit) {
-        for name in namespaces {
-            let live = scene.cluster.get(&ObjectRef::new("v1", "Namespace", None, name)).await?;
-            count += u32::from(live.is_none_or(|live| live.annotation(MANAGER) == Some(&sync.id().manager())));
-        }
-    }
-    Ok(count)
+fn unknowable(why: impl std::fmt::Display) -> StepError {
+    StepError::failed(format_args!("`declared` cannot be worked out, as {why}; write the number"))
 }
 
-fn is_synced(object: &Object) -> bool {
-    object.annotation(LOCAL_CONFIG).is_none_or(|local| local == "false")
-        && object.annotation(MANAGED) != Some("disabled")
+/// Counts what the sync's head commit declares, from the files and without asking the engine that is under test.
+pub async fn count(scene: &Scene, sync: &SyncObject) -> Result<u32> {
+    let refused = |faults: Vec<Fault>| {
+        let errors: Vec<_> = faults.into_iter().map(|fault| SyncError::from(fault).to_string()).collect();
+        unknowable(format_args!("the commit is refused: {}", errors.join("; ")))
+    };
+    let cluster = &scene.cluster;
+    let settings = ObjectRef::new("v1", "ConfigMap", Some(keys::SYSTEM_NAMESPACE), keys::MANAGER_SETTINGS);
+    let settings = cluster.get(&settings).await?;
+    let name = settings.as_ref().and_then(|it| it.json()["data"][keys::CLUSTER_NAME_SETTING].as_str());
+    let target = Target::of(sync.id(), &sync.spec, name.unwrap_or_default());
+
+    let files = files(scene, sync, &target).await?.map_err(refused)?;
+    let selection = passes::read(&files).and_then(|all| Selection::new(all, &target, &[])).map_err(refused)?;
+    let served = served_scopes(cluster, &selection.manifests).await?;
+    let namespaces = cluster.list(&cluster.kind("v1", "Namespace").await?, &Selector::default()).await?;
+    let plan = selection.plan(&served, &namespaces).map_err(refused)?;
+
+    let mut implicit = plan.implicit_namespaces();
+    let strategy = sync.spec.overrides.as_ref().and_then(|overrides| overrides.namespace_strategy);
+    implicit.retain(|wanted| {
+        let live = namespaces.iter().find(|live| live.name() == wanted.name());
+        strategy != Some(NamespaceStrategy::Explicit)
+            && live.is_none_or(|live| live.annotation(MANAGER) == Some(&sync.id().manager()))
+    });
+    u32::try_from(plan.declared() + implicit.len()).map_err(StepError::broken)
+}
+
+async fn files(scene: &Scene, sync: &SyncObject, target: &Target) -> Result<Result<Files, Vec<Fault>>> {
+    let source = sync.spec.git.as_ref().and_then(|git| Some((git, scene.repos.named_by(git)?, scene.repos.head(git)?)));
+    let (git, name, commit) = source.ok_or_else(|| unknowable("the sync follows none of the scenario's commits"))?;
+    let repo = scene.repos.field(name, RepoField::HttpUrl).map_err(StepError::failed)?;
+    let mut checkout = Checkout::new(scene.folder(), &repo, commit).map_err(StepError::broken)?;
+    let fetched = checkout.fetch(&Access::default()).await.map_err(StepError::broken)?;
+    let (dir, output) = (git.status().dir, scene.folder().join("declared"));
+    let kustomize = Kustomize::new(Arc::new(scene.site.tools.clone()), false);
+    let has_shell = sync.spec.overrides.as_ref().and_then(|it| it.enable_shell_in_rendering) == Some(true);
+    let kustomize = Kustomize { allows_remote_bases: has_shell, ..kustomize };
+    let rendered = kustomize.build(&fetched, dir.as_ref(), &output).await.map_err(unknowable)?;
+    Ok(Files::load(&rendered.unwrap_or(fetched).folder, &dir, target.format))
 }

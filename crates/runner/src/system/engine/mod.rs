@@ -4,14 +4,17 @@ mod declared;
 mod scope;
 pub mod syncs;
 
-use std::{net::IpAddr, time::Duration};
+use std::{cell::RefCell, net::IpAddr, time::Duration};
 
 use async_trait::async_trait;
 use kubesync_api::{
-    keys::{DEPLOYMENT_NAME, MONITORING_NAMESPACE, SYSTEM_NAMESPACE},
+    keys::{CLUSTER_NAME, DEPLOYMENT_NAME, MONITORING_NAMESPACE, SYSTEM_NAMESPACE},
     sync::{SyncId, SyncObject, Verdict},
 };
-use kubesync_infra::git::{Change, DEFAULT_BRANCH};
+use kubesync_infra::{
+    engine::name_cluster,
+    git::{Change, DEFAULT_BRANCH},
+};
 use kubesync_objects::{Error, Object, ObjectRef};
 use kubesync_scenario::{ENGINE, RepoName, SyncName};
 use serde_json::json;
@@ -27,6 +30,7 @@ use crate::{
     outcome::Evidence,
     samples,
     scene::Scene,
+    site::Site,
     wait::Attempt,
 };
 
@@ -44,9 +48,27 @@ pub struct Engine {
     pub host: Box<dyn Host>,
     /// Whether it is the real Config Sync, whose parts have a pod and a log each.
     pub is_config_sync: bool,
+    /// The name that the cluster has when a scenario begins.
+    pub usual_name: String,
+    name: RefCell<String>,
 }
 
 impl Engine {
+    pub fn new(host: impl Host + 'static, is_config_sync: bool) -> Self {
+        Self { host: Box::new(host), is_config_sync, usual_name: String::new(), name: RefCell::default() }
+    }
+
+    /// Gives the cluster that name for selectors, which takes a restart.
+    pub async fn rename(&self, site: &Site, name: &str) -> anyhow::Result<()> {
+        if *self.name.borrow() != name {
+            let cluster = site.within(INSTALL_LIMIT);
+            name_cluster(&site.entry, &cluster, name).await?;
+            self.name.replace(name.to_owned());
+            self.host.restart(&cluster).await?;
+        }
+        Ok(())
+    }
+
     /// Config Sync as pods, which reach this machine at `address`.
     pub fn in_pods(address: IpAddr) -> Self {
         let all_in = |namespace: &str| Workload { namespace: namespace.to_owned(), labels: String::new() };
@@ -54,7 +76,7 @@ impl Engine {
         let metrics = format!("/api/v1/namespaces/{MONITORING_NAMESPACE}/services/otel-collector:8675/proxy/metrics");
         let workloads =
             vec![manager, all_in(SYSTEM_NAMESPACE), all_in("resource-group-system"), all_in(MONITORING_NAMESPACE)];
-        Self { host: Box::new(Pods::new(ENGINE, workloads, Metrics::Path(metrics), address)), is_config_sync: true }
+        Self::new(Pods::new(ENGINE, workloads, Metrics::Path(metrics), address), true)
     }
 
     /// Pods may have to pull their images first, and may not reach this machine.
@@ -110,6 +132,7 @@ impl System for Engine {
     }
 
     async fn bootstrap(&self, scene: &mut Scene) -> Result<()> {
+        self.rename(&scene.site, &self.usual_name).await.map_err(StepError::broken)?;
         let safety =
             [("v1", "Namespace"), ("rbac.authorization.k8s.io/v1", "ClusterRole")].map(|(api_version, kind)| {
                 format!("{:#}\n", Object::new(&ObjectRef::new(api_version, kind, None, SAFETY)).json())
@@ -121,6 +144,16 @@ impl System for Engine {
         let root = SyncName::default().0;
         syncs::create_root_sync(scene, self.host(), &root, json!({})).await?;
         self.await_first_sync(scene, &root).await
+    }
+
+    /// The first repository's safety objects show when `root-sync` has got the name.
+    async fn name_cluster(&self, scene: &Scene, name: &str) -> Result<()> {
+        self.rename(&scene.site, name).await.map_err(StepError::broken)?;
+        let has_name = |live: Option<&Object>| match live.map(|it| it.annotation(CLUSTER_NAME).unwrap_or_default()) {
+            Some(found) if found != name => Err(format!("root-sync last synced as the cluster {found:?}")),
+            _ => Ok(()),
+        };
+        Ok(scene.cluster.wait(&ObjectRef::new("v1", "Namespace", None, SAFETY), has_name).await?)
     }
 
     async fn await_verdict(&self, scene: &Scene, wanted: WantedVerdict<'_>) -> Result<Object> {

@@ -1,0 +1,82 @@
+//! The types that fields must have in the kinds that Config Sync itself reads. Null fits any, and other fields are free.
+
+use serde_json::Value;
+
+use super::{Code, Fault, Manifest, kinds::Kind};
+
+pub enum Shape {
+    Text,
+    Flag,
+    Whole,
+    Number,
+    List(&'static Shape),
+    /// A map with any keys.
+    Map(&'static Shape),
+    /// A map in which each set of keys has a shape.
+    Fields(&'static [(&'static [&'static str], &'static Shape)]),
+    /// That shape if the value is a map, and otherwise the second.
+    MapOr(&'static Shape, &'static Shape),
+}
+
+pub static TEXTS: Shape = Shape::List(&Shape::Text);
+
+impl Shape {
+    /// The first field that does not fit, and what it should be.
+    fn misfit(&self, value: &Value) -> Option<(Vec<String>, &'static str)> {
+        let within = |key: &dyn ToString, shape: &Self, value: &Value| {
+            let (mut path, wanted) = shape.misfit(value)?;
+            path.insert(0, key.to_string());
+            Some((path, wanted))
+        };
+        let wanted = match (self, value) {
+            (_, Value::Null)
+            | (Self::Text, Value::String(_))
+            | (Self::Flag, Value::Bool(_))
+            | (Self::Number, Value::Number(_)) => return None,
+            (Self::Whole, Value::Number(number)) if number.is_i64() => return None,
+            (Self::MapOr(shape, _), Value::Object(_)) | (Self::MapOr(_, shape), _) => return shape.misfit(value),
+            (Self::List(shape), Value::Array(items)) => {
+                return items.iter().enumerate().find_map(|(index, item)| within(&index, shape, item));
+            }
+            (Self::Map(shape), Value::Object(map)) => return map.iter().find_map(|(key, it)| within(key, shape, it)),
+            (Self::Fields(fields), Value::Object(map)) => {
+                let shape_of = |key: &str| fields.iter().find(|(keys, _)| keys.contains(&key)).map(|(_, shape)| *shape);
+                return map.iter().find_map(|(key, value)| within(key, shape_of(key)?, value));
+            }
+            (Self::Text, _) => "a string",
+            (Self::Flag, _) => "true or false",
+            (Self::Whole, _) => "a whole number",
+            (Self::Number, _) => "a number",
+            (Self::List(_), _) => "a list",
+            (Self::Map(_) | Self::Fields(_), _) => "a map",
+        };
+        Some((Vec::new(), wanted))
+    }
+
+    /// The object's `spec`, if that has this shape.
+    pub fn spec<'a>(&self, manifest: &'a Manifest, code: Code) -> Result<&'a Value, Fault> {
+        let spec = &manifest.object.json()["spec"];
+        let Some((path, wanted)) = self.misfit(spec) else { return Ok(spec) };
+        let path: Vec<_> = ["spec"].into_iter().chain(path.iter().map(String::as_str)).collect();
+        Err(manifest.fault(code, &path, format_args!("{} must be {wanted}", path.join("."))))
+    }
+
+    /// The `spec` of one of Config Sync's own kinds.
+    pub fn spec_of<'a>(&self, manifest: &'a Manifest, kind: Kind) -> Result<&'a Value, Fault> {
+        if !manifest.is_exactly(kind) {
+            let message = format_args!("a {} must be of {}/{}", kind.name, kind.group, kind.version);
+            return Err(manifest.fault(Code::Unparsable, &["apiVersion"], message));
+        }
+        self.spec(manifest, Code::Unparsable)
+    }
+}
+
+/// The value of a field whose shape is `Text`.
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// The items of a field whose shape is `List`.
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
