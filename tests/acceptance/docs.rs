@@ -86,3 +86,29 @@ fn the_guide_from_kubectl_patch_does_what_it_says() {
     assert_eq!(collection, json!({ "compression": "gzip" }));
     assert_eq!(apply(absent).1["compression"], Value::Null);
 }
+
+#[test]
+fn the_coverage_table_names_scenarios_that_exist_and_adds_up() {
+    let files = walkdir::WalkDir::new(in_repository("harness/scenarios")).min_depth(2).into_iter();
+    let suite: Vec<_> = files.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    let needs_config_sync = |name: &str| {
+        let text = suite.iter().find(|text| text.lines().any(|line| line.strip_prefix("name: ") == Some(name)));
+        let text = text.unwrap_or_else(|| panic!("the suite has no scenario {name}"));
+        text.lines().any(|line| line.starts_with("requires:") && line.contains("config-sync"))
+    };
+    let page = std::fs::read_to_string(in_repository("docs/coverage.md")).unwrap();
+    let rows: Vec<Vec<_>> =
+        page.lines().filter(|it| it.starts_with("| ")).map(|it| it.split(" | ").collect()).collect();
+    for row in &rows[1..] {
+        let needs: Vec<_> = row[3].split('`').skip(1).step_by(2).map(needs_config_sync).collect();
+        let engines = match (needs.contains(&false), needs.is_empty()) {
+            (true, _) => "Both",
+            (false, false) => "Config Sync",
+            (false, true) => "Neither",
+        };
+        assert_eq!(row[2], engines, "{row:?}");
+    }
+    let [both, real] = ["Both", "Config Sync"].map(|engines| rows.iter().filter(|row| row[2] == engines).count());
+    let covered = format!("covers {} of them: {both} on both engines, and {real} on", both + real);
+    assert_says(&page, &[&covered, &format!("the other {}.", rows.len() - 1)]);
+}

@@ -17,7 +17,14 @@ pub fn config_sync() -> [Value; 3] {
         ..Schema::default()
     };
     let [root, repo] = SyncKind::ALL.map(|kind| {
-        definition(sync::API_VERSION, kind.as_str(), &with_status(kind.spec_schema(), Schema::of::<SyncStatus>()))
+        let schema = with_status(kind.spec_schema(), Schema::of::<SyncStatus>());
+        let mut crd = definition(sync::API_VERSION, kind.as_str(), &schema);
+        // The older version has the same fields, so it needs no conversion.
+        let stored = crd["spec"]["versions"][0].take();
+        let mut older = stored.clone();
+        (older["name"], older["storage"]) = (json!("v1alpha1"), json!(false));
+        crd["spec"]["versions"] = json!([stored, older]);
+        crd
     });
     let inventory = with_status(Schema::of::<ResourceGroupSpec>(), Schema::of::<ResourceGroupStatus>());
     [root, repo, definition(resource_group::API_VERSION, resource_group::KIND, &inventory)]
@@ -88,10 +95,11 @@ mod tests {
             let name = ours["spec"]["names"]["singular"].as_str().unwrap();
             let text = std::fs::read_to_string(std::path::Path::new(&folder).join(format!("{name}.yaml"))).unwrap();
             let upstream: Value = serde_saphyr::from_str(&text).unwrap();
-            let version = &ours["spec"]["versions"][0]["name"];
-            let (ours, upstream) = (fields(&ours, version), fields(&upstream, version));
-            let different: Vec<_> = ours.symmetric_difference(&upstream).collect();
-            assert!(different.is_empty(), "{name}: {different:#?}");
+            for version in ours["spec"]["versions"].as_array().unwrap().iter().map(|it| &it["name"]) {
+                let (ours, upstream) = (fields(&ours, version), fields(&upstream, version));
+                let different: Vec<_> = ours.symmetric_difference(&upstream).collect();
+                assert!(different.is_empty(), "{name} {version}: {different:#?}");
+            }
         }
     }
 

@@ -29,3 +29,5 @@ pub const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";
 pub const DEPLOYMENT_NAME: &str = "configsync.gke.io/deployment-name";
 /// Annotation of a sync that holds its [`DeletionPolicy`](crate::sync::DeletionPolicy).
 pub const DELETION_POLICY: &str = "configsync.gke.io/deletion-propagation-policy";
+/// Annotation of a RootSync: whether its source has a dynamic `NamespaceSelector`.
+pub const DYNAMIC_SELECTORS: &str = "configsync.gke.io/dynamic-ns-selector-enabled";

@@ -16,10 +16,22 @@ pub const KIND: &str = "ResourceGroup";
 pub struct ResourceGroupSpec {
     /// One entry for each object.
     pub resources: Vec<Member>,
+    /// Other ResourceGroups that count as members. A sync's has none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub subgroups: Vec<Subgroup>,
+}
+
+/// A ResourceGroup that is a member of another.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub struct Subgroup {
+    /// The namespace.
+    pub namespace: String,
+    /// The name.
+    pub name: String,
 }
 
 /// An object in an inventory. Empty strings are written out.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, JsonSchema)]
 pub struct Member {
     /// The API group; empty for the core group.
     pub group: String,
@@ -41,13 +53,16 @@ pub struct ResourceGroupStatus {
     pub conditions: Vec<GroupCondition>,
     /// One entry for each object.
     pub resource_statuses: Vec<MemberStatus>,
+    /// One entry for each subgroup.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub subgroup_statuses: Vec<SubgroupStatus>,
 }
 
-/// A condition of the whole group.
+/// A condition of the group, or of a member.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct GroupCondition {
-    /// `Reconciling` or `Stalled`.
+    /// `Reconciling`, `Stalled`, or for a member `OwnershipOverlap`.
     #[serde(rename = "type")]
     pub kind: String,
     /// Whether it holds.
@@ -70,18 +85,75 @@ pub struct MemberStatus {
     /// The object.
     #[serde(flatten)]
     pub member: Member,
-    /// Its health: `Current`, `InProgress`, `Failed`, `Terminating`, `NotFound` or `Unknown`.
-    pub status: String,
-    /// `Apply` or `Delete`.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub strategy: String,
-    /// How the write went: `Pending`, `Succeeded`, `Skipped` or `Failed`.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub actuation: String,
-    /// How the wait after it went: the same values, or `Timeout`.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub reconcile: String,
+    /// Its health.
+    pub status: Health,
+    /// Why it has failed, and whether another inventory owns it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<GroupCondition>,
+    /// What the last apply meant to do with it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub strategy: Option<Strategy>,
+    /// How the write went.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub actuation: Option<Progress>,
+    /// How the wait after it went.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reconcile: Option<Progress>,
     /// The first seven characters of the commit that wrote it.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub source_hash: String,
+}
+
+/// How a subgroup is.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub struct SubgroupStatus {
+    /// The subgroup.
+    #[serde(flatten)]
+    pub subgroup: Subgroup,
+    /// Its health.
+    pub status: Health,
+    /// As for a member.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<GroupCondition>,
+}
+
+/// An object's state, by the rules of kstatus.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum Health {
+    /// It is ready.
+    Current,
+    /// It is not ready yet.
+    InProgress,
+    /// Its controller has given up.
+    Failed,
+    /// It is being deleted.
+    Terminating,
+    /// It does not exist.
+    NotFound,
+    /// It has not been looked at, or is not as the source declares it.
+    Unknown,
+}
+
+/// What an apply means to do with an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum Strategy {
+    /// Write it.
+    Apply,
+    /// Prune it.
+    Delete,
+}
+
+/// How a write, or the wait after it, went.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum Progress {
+    /// It has not ended.
+    Pending,
+    /// It went well.
+    Succeeded,
+    /// It was not tried.
+    Skipped,
+    /// It went badly.
+    Failed,
+    /// The wait outlasted the sync's `reconcileTimeout`.
+    Timeout,
 }

@@ -4,12 +4,14 @@
 //! manager ── one supervisor per sync ── reconciler ── fetch → render → passes: read, select, place, check
 //!            validates, grants access,       │
 //!            copies Secrets, finalizes       └─ applier: inventory → apply → prune, then the remediator's watches
+//! groups: watches each inventory's members, and writes their health into it
 //! ```
 //!
 //! The manager keeps the books (statuses, inventories) under the identity that the engine was started with. The
 //! objects of a source are read and written only as that sync's own ServiceAccount.
 
 mod discovery;
+mod groups;
 mod manager;
 mod marks;
 mod metrics;

@@ -1,8 +1,10 @@
 //! The labels and annotations that say which sync manages an object, and how.
 
+use std::collections::BTreeMap;
+
 use kubesync_api::{
     keys::{self, MANAGED, MANAGER},
-    sync::SyncId,
+    sync::{SyncId, SyncKind},
 };
 use kubesync_objects::Object;
 use serde_json::{Map, Value, json};
@@ -14,14 +16,14 @@ pub const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "configman
 pub const DETACH: (&str, &str) = ("client.lifecycle.config.k8s.io/deletion", "detach");
 const KEEP: (&str, &str) = ("cli-utils.sigs.k8s.io/on-remove", "keep");
 const IGNORE_MUTATION: (&str, &str) = ("client.lifecycle.config.k8s.io/mutation", "ignore");
-const OWNING_INVENTORY: &str = "config.k8s.io/owning-inventory";
-const TOKEN: &str = "configmanagement.gke.io/token";
+pub const OWNING_INVENTORY: &str = "config.k8s.io/owning-inventory";
+pub const INVENTORY_ID: &str = "cli-utils.sigs.k8s.io/inventory-id";
+pub const STATUS_MODE: &str = "configsync.gke.io/status";
+pub const TOKEN: &str = "configmanagement.gke.io/token";
 const GIT_CONTEXT: &str = "configsync.gke.io/git-context";
 const RESOURCE_ID: &str = "configsync.gke.io/resource-id";
 const DECLARED_VERSION: &str = "configsync.gke.io/declared-version";
 
-const LABELS: [&str; 3] = [MANAGED_BY.0, keys::APPLYSET_PART_OF, DECLARED_VERSION];
-const ANNOTATIONS: [&str; 7] = [MANAGED, SOURCE_PATH, OWNING_INVENTORY, TOKEN, GIT_CONTEXT, MANAGER, RESOURCE_ID];
 const NEVER_DELETED: [&str; 5] = ["default", "kube-system", "kube-public", "kube-node-lease", "gatekeeper-system"];
 
 /// Marks a declared object as managed by the sync, at that commit.
@@ -33,8 +35,7 @@ pub fn stamp(object: &mut Object, sync: &SyncId, origin: &Origin, commit: &str) 
     if is_special_namespace(object) {
         object.set_annotation(DETACH.0, DETACH.1);
     }
-    let namespace = object.namespace().map(|namespace| format!("{namespace}_")).unwrap_or_default();
-    let id = format!("{}_{}_{namespace}{}", object.group(), object.kind().to_lowercase(), object.name());
+    let id = resource_id(object);
     object.set_label(MANAGED_BY.0, MANAGED_BY.1);
     object.set_label(keys::APPLYSET_PART_OF, sync.applyset());
     object.set_annotation(MANAGED, "enabled");
@@ -45,18 +46,55 @@ pub fn stamp(object: &mut Object, sync: &SyncId, origin: &Origin, commit: &str) 
     object.set_annotation(RESOURCE_ID, id);
 }
 
-/// The merge patch that takes the marks off.
-pub fn removal() -> Value {
-    let nulls = |keys: &[&str]| keys.iter().map(|key| ((*key).to_owned(), Value::Null)).collect::<Map<_, _>>();
-    json!({ "metadata": { "labels": nulls(&LABELS), "annotations": nulls(&ANNOTATIONS) } })
+/// The merge patch that takes the marks off a live object, whichever sync put them there. None if it has none.
+pub fn removal(live: &Object, sync: &SyncId) -> Option<Value> {
+    let labels = labels(live).filter(|(key, value)| *key != keys::APPLYSET_PART_OF || *value == sync.applyset());
+    let annotations = annotations(live).filter(|(key, _)| *key != IGNORE_MUTATION.0);
+    let labels: Map<_, _> = labels.map(|(key, _)| (key.to_owned(), Value::Null)).collect();
+    let annotations: Map<_, _> = annotations.map(|(key, _)| (key.to_owned(), Value::Null)).collect();
+    (!labels.is_empty() || !annotations.is_empty())
+        .then(|| json!({ "metadata": { "labels": labels, "annotations": annotations } }))
 }
 
 /// The merge patch that puts a stamped object's marks, and nothing else of it, on a live one.
 pub fn only(stamped: &Object) -> Value {
-    let labels: Map<_, _> = LABELS.iter().map(|key| ((*key).to_owned(), json!(stamped.label(key)))).collect();
-    let annotations = ANNOTATIONS.iter().chain([&IGNORE_MUTATION.0]);
-    let annotations: Map<_, _> = annotations.map(|key| ((*key).to_owned(), json!(stamped.annotation(key)))).collect();
+    let (labels, annotations): (BTreeMap<_, _>, BTreeMap<_, _>) =
+        (labels(stamped).collect(), annotations(stamped).collect());
     json!({ "metadata": { "labels": labels, "annotations": annotations } })
+}
+
+/// Whether the live object has all the marks of the stamped one.
+pub fn are_intact(stamped: &Object, live: &Object) -> bool {
+    labels(stamped).all(|(key, value)| live.label(key) == Some(value))
+        && annotations(stamped).all(|mark| has(live, mark))
+}
+
+/// The merge patch that makes an object heed mutation again.
+pub fn heed_mutation() -> Value {
+    json!({ "metadata": { "annotations": { IGNORE_MUTATION.0: null } } })
+}
+
+fn labels(object: &Object) -> impl Iterator<Item = (&str, &str)> {
+    let all = object.json()["metadata"]["labels"].as_object().into_iter().flatten();
+    all.filter_map(|(key, value)| Some((key.as_str(), value.as_str()?)))
+        .filter(|mark| has_own_prefix(mark.0) || *mark == MANAGED_BY || mark.0 == keys::APPLYSET_PART_OF)
+}
+
+fn annotations(object: &Object) -> impl Iterator<Item = (&str, &str)> {
+    object.annotations().filter(|mark| {
+        has_own_prefix(mark.0)
+            || [OWNING_INVENTORY, IGNORE_MUTATION.0].contains(&mark.0)
+            || *mark == ("hnc.x-k8s.io/managed-by", MANAGED_BY.1)
+    })
+}
+
+fn has_own_prefix(key: &str) -> bool {
+    key.starts_with("configmanagement.gke.io/") || key.starts_with("configsync.gke.io/")
+}
+
+fn resource_id(object: &Object) -> String {
+    let namespace = object.namespace().map(|namespace| format!("{namespace}_")).unwrap_or_default();
+    format!("{}_{}_{namespace}{}", object.group(), object.kind().to_lowercase(), object.name())
 }
 
 /// The labels of what the engine makes on a sync's behalf.
@@ -68,9 +106,16 @@ pub fn of_sync(sync: &SyncId) -> [(&'static str, &str); 3] {
     ]
 }
 
-/// Whether the live object is in the sync's inventory, by its own account.
+/// Whether the live object's marks say that the sync manages it. Marks that were copied from another object do not.
 pub fn is_managed_by(live: &Object, sync: &SyncId) -> bool {
-    live.annotation(OWNING_INVENTORY) == Some(&sync.inventory())
+    [(MANAGED, "enabled"), (MANAGER, &sync.manager()), (RESOURCE_ID, &resource_id(live))]
+        .into_iter()
+        .all(|mark| has(live, mark))
+}
+
+/// The other inventory that keeps a RepoSync from writing or pruning the live object. None keeps a RootSync from it.
+pub fn barring_inventory<'a>(live: &'a Object, sync: &SyncId) -> Option<&'a str> {
+    live.annotation(OWNING_INVENTORY).filter(|owner| sync.kind == SyncKind::RepoSync && *owner != sync.inventory())
 }
 
 /// The reconciler of another sync that manages the live object.
@@ -88,9 +133,9 @@ pub fn is_detached(live: &Object) -> bool {
     has(live, DETACH) || has(live, KEEP) || is_special_namespace(live)
 }
 
-/// Whether the declared object is created, and then left to others.
-pub fn ignores_mutation(declared: &Object) -> bool {
-    has(declared, IGNORE_MUTATION)
+/// Whether the object is created, and then left to others.
+pub fn ignores_mutation(object: &Object) -> bool {
+    has(object, IGNORE_MUTATION)
 }
 
 fn has(object: &Object, (key, value): (&str, &str)) -> bool {

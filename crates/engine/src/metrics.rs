@@ -40,7 +40,7 @@ catalog!(Gauge {
     ReconcilerErrors "reconciler_errors" "Errors in the status",
     PipelineError "pipeline_error_observed" "Whether a stage has an error",
     Resources "resource_count" "Objects in an inventory",
-    ReadyResources "ready_resource_count" "Objects in an inventory that were ready when applied",
+    ReadyResources "ready_resource_count" "Objects in an inventory that are ready",
     ResourceNamespaces "resource_ns_count" "Namespaces that an inventory's objects are in",
     ClusterScopedResources "cluster_scoped_resource_count" "Cluster-scoped objects in an inventory",
     Crds "crd_count" "CRDs in an inventory",
@@ -94,7 +94,7 @@ impl Default for Families {
 
 impl Metrics {
     /// The media type of [`Self::render`].
-    pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+    pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
     /// The name of every series that it can have.
     pub fn names() -> Vec<String> {
@@ -113,7 +113,16 @@ impl Metrics {
     pub fn render(&self) -> String {
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &self.0.registry).ok();
-        text
+        as_prometheus_text(&text)
+    }
+
+    /// The lines that introduce the metric of that full name, in Prometheus' text format.
+    ///
+    /// Some of Config Sync's gauges have a suffix that is reserved for another type, so they are given none.
+    pub fn heading(name: &str, kind: &str, help: &str) -> String {
+        let is_misnamed = kind == "gauge" && ["_count", "_sum", "_total"].iter().any(|end| name.ends_with(end));
+        let help = help.replace('\\', r"\\").replace('\n', r"\n");
+        format!("# HELP {name} {help}\n# TYPE {name} {}\n", if is_misnamed { "untyped" } else { kind })
     }
 
     /// Records series that belong to no reconciler.
@@ -134,6 +143,25 @@ impl Metrics {
         ];
         recorder
     }
+}
+
+/// The client library writes `OpenMetrics`. Config Sync's collector serves the older format, which more tools read.
+fn as_prometheus_text(open_metrics: &str) -> String {
+    let (mut text, mut help) = (String::new(), "");
+    for line in open_metrics.lines() {
+        match line.splitn(4, ' ').collect::<Vec<_>>()[..] {
+            ["#", "HELP", _, words] => help = words,
+            ["#", "TYPE", name, "counter"] => text += &Metrics::heading(&format!("{name}_total"), "counter", help),
+            ["#", "TYPE", name, kind] => text += &Metrics::heading(name, kind, help),
+            ["#", ..] => {}
+            // A bound is a label, so `5.0` would be another series than the collector's `5`.
+            _ if line.contains("_bucket{le=") => {
+                text.extend([&line.replacen(".0\"", "\"", usize::from(!line.contains("+Inf"))), "\n"])
+            }
+            _ => text.extend([line, "\n"]),
+        }
+    }
+    text
 }
 
 /// Records series that share some labels, and withdraws them when it is dropped.
@@ -191,6 +219,24 @@ pub fn status(succeeded: bool) -> (&'static str, &'static str) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_text_has_the_collectors_types_and_bounds() {
+        let metrics = Metrics::default();
+        let recorder = metrics.recorder();
+        recorder.count(Counter::ResourceFights, &[]);
+        recorder.set(Gauge::Crds, &[], 1);
+        recorder.time(Timer::Apply, &[("commit", "1.0")], Instant::now());
+        let text = metrics.render();
+        for line in [
+            "# TYPE config_sync_resource_fights_total counter",
+            "# TYPE config_sync_crd_count untyped",
+            r#"config_sync_apply_duration_seconds_bucket{le="10000",commit="1.0"} 1"#,
+            r#"config_sync_apply_duration_seconds_bucket{le="+Inf",commit="1.0"} 1"#,
+        ] {
+            assert!(text.lines().any(|it| it == line), "{line} is not in\n{text}");
+        }
+    }
 
     #[test]
     fn a_reconcilers_series_end_with_it() {

@@ -15,7 +15,7 @@ use tracing::Instrument as _;
 use crate::source::origin::Origin;
 
 /// These keep a status well below the size that the server stores.
-const MAX_ERRORS: usize = 100;
+const MAX_LIST_BYTES: usize = 300_000;
 const MAX_MESSAGE_BYTES: usize = 3000;
 
 /// The status of one sync. Changes reach the cluster in order, though several may share a request.
@@ -85,13 +85,25 @@ pub fn set_condition(status: &mut SyncStatus, mut new: Condition) {
     }
 }
 
-/// Counts errors of which the first [`MAX_ERRORS`] are listed.
-pub fn summary(total_count: usize) -> ErrorSummary {
-    ErrorSummary {
-        total_count,
-        error_count_after_truncation: total_count.min(MAX_ERRORS),
-        truncated: total_count > MAX_ERRORS,
-    }
+/// Counts errors, and those of them that are listed.
+pub fn summary(total_count: usize, listed: usize) -> ErrorSummary {
+    ErrorSummary { total_count, error_count_after_truncation: listed, truncated: listed < total_count }
+}
+
+/// As many of the errors as a status has room for.
+pub fn listed(errors: &[SyncError]) -> Vec<SyncError> {
+    let shortened = |error: &SyncError| {
+        let mut error = error.clone();
+        error.error_message.truncate(error.error_message.floor_char_boundary(MAX_MESSAGE_BYTES));
+        error
+    };
+    let mut bytes = 0;
+    let fits = |error: &SyncError| {
+        let before = bytes;
+        bytes += json!(error).to_string().len();
+        before < MAX_LIST_BYTES
+    };
+    errors.iter().map(shortened).take_while(fits).collect()
 }
 
 /// One pass of a reconciler over one commit, which is empty if fetching failed.
@@ -104,11 +116,7 @@ pub struct Attempt<'a> {
 impl Attempt<'_> {
     /// Records how a stage went.
     pub fn set_stage(self, status: &mut SyncStatus, stage: Stage, message: &str, errors: &[SyncError]) {
-        let shortened = |error: &SyncError| {
-            let mut error = error.clone();
-            error.error_message.truncate(error.error_message.floor_char_boundary(MAX_MESSAGE_BYTES));
-            error
-        };
+        let listed = listed(errors);
         let old = match stage {
             Stage::Source => &mut status.source,
             Stage::Rendering => &mut status.rendering,
@@ -117,8 +125,8 @@ impl Attempt<'_> {
         let new = StageStatus {
             commit: self.commit.to_owned(),
             message: message.to_owned(),
-            errors: errors.iter().take(MAX_ERRORS).map(shortened).collect(),
-            error_summary: Some(summary(errors.len())),
+            error_summary: Some(summary(errors.len(), listed.len())),
+            errors: listed,
             last_update: old.last_update.clone(),
             ..self.origin.stage()
         };
@@ -147,17 +155,18 @@ impl Attempt<'_> {
 
     /// Returns whether no stage has an error at this commit.
     fn set_syncing(self, status: &mut SyncStatus, mut syncing: Condition) -> bool {
-        let mut total = 0;
+        let (mut total, mut listed) = (0, 0);
         for stage in Stage::ALL {
             let reported = status.stage(stage);
             if reported.commit == self.commit && !reported.errors.is_empty() {
                 total += reported.error_summary.unwrap_or_default().total_count;
+                listed += reported.errors.len();
                 syncing.error_source_refs.push(format!("status.{stage}.errors"));
             }
         }
         set_condition(
             status,
-            Condition { commit: self.commit.to_owned(), error_summary: Some(summary(total)), ..syncing },
+            Condition { commit: self.commit.to_owned(), error_summary: Some(summary(total, listed)), ..syncing },
         );
         // The first word from a new reconciler ends its rollout.
         set_condition(status, condition(Condition::RECONCILING, false, "", ""));
@@ -192,8 +201,8 @@ mod tests {
     fn a_long_list_of_errors_is_cut_and_says_so() {
         let mut status = SyncStatus::default();
         end(&mut status, "a", &vec![Code::Apply.error("é".repeat(5000)); 1000]);
-        let summary = ErrorSummary { total_count: 1000, error_count_after_truncation: 100, truncated: true };
-        assert_eq!((status.sync.errors.len(), status.sync.error_summary), (100, Some(summary)));
+        let summary = ErrorSummary { total_count: 1000, error_count_after_truncation: 99, truncated: true };
+        assert_eq!((status.sync.errors.len(), status.sync.error_summary), (99, Some(summary)));
         assert!(json!(status).to_string().len() < 400_000);
     }
 }

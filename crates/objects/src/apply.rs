@@ -118,13 +118,15 @@ pub async fn delete(cluster: &Cluster, object: &Object) -> Result<bool, Error> {
 }
 
 /// Whether `crd` makes the server serve the object's kind in the object's version.
-fn serves(crd: &Object, object: &Object) -> bool {
+pub fn serves(crd: &Object, object: &Object) -> bool {
     let mut versions = crd.json()["spec"]["versions"].as_array().into_iter().flatten();
     crd.defined_kind() == Some((object.group(), object.kind()))
         && versions.any(|it| it["served"] == true && it["name"].as_str() == object.api_version().rsplit('/').next())
 }
 
-async fn in_stages<T, E, Step>(
+/// Takes `step` for each position, stage by stage, unless one of its `blockers` is not done.
+/// A position that is in no stage never is.
+pub async fn in_stages<T, E, Step>(
     stages: Vec<&Vec<usize>>,
     blockers: &[Vec<usize>],
     step: impl Fn(usize) -> Step,

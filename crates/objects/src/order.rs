@@ -45,6 +45,11 @@ pub struct Order {
 impl Order {
     /// Orders objects whose namespaces are filled in.
     pub fn of(objects: &[Object]) -> Result<Self, Error> {
+        Self::with(objects, |_| Vec::new())
+    }
+
+    /// The same, where `more` gives further dependencies of the object at a position.
+    pub fn with(objects: &[Object], more: impl Fn(usize) -> Vec<ObjectId>) -> Result<Self, Error> {
         let by_id: HashMap<_, _> = objects.iter().map(Object::id).zip(0..).collect();
         let definitions: HashMap<_, _> =
             (0..).zip(objects).filter_map(|(at, it)| Some((it.defined_kind()?, at))).collect();
@@ -53,10 +58,13 @@ impl Order {
             let namespace = object.namespace().and_then(|name| by_id.get(&id("", "Namespace", None, name)));
             let mut needed: Vec<usize> = namespace.into_iter().copied().collect();
             needed.extend(definitions.get(&(object.group(), object.kind())));
+            let mut dependencies = more(position);
             for reference in object.annotation(DEPENDS_ON).into_iter().flat_map(|all| all.split(',')).map(str::trim) {
                 let malformed =
                     || Error::Malformed { position, object: object.to_string(), reference: reference.to_owned() };
-                let dependency = parse_reference(reference).ok_or_else(malformed)?;
+                dependencies.push(parse_reference(reference).ok_or_else(malformed)?);
+            }
+            for dependency in dependencies {
                 match by_id.get(&dependency) {
                     Some(found) => needed.push(*found),
                     None => external.push((position, dependency)),
@@ -81,7 +89,7 @@ pub(crate) fn for_deletion(objects: &[Object]) -> Vec<Vec<usize>> {
 }
 
 /// For each object, those that need it.
-pub(crate) fn dependents(needs: &[Vec<usize>]) -> Vec<Vec<usize>> {
+pub fn dependents(needs: &[Vec<usize>]) -> Vec<Vec<usize>> {
     let mut dependents = vec![Vec::new(); needs.len()];
     for (position, needed) in needs.iter().enumerate() {
         for need in needed {

@@ -19,7 +19,7 @@ mod plan;
 mod play;
 mod player;
 mod repos;
-mod samples;
+pub mod samples;
 mod scene;
 mod secrets;
 mod site;

@@ -9,11 +9,14 @@ use crate::{host::Host, wait::Attempt};
 /// A name, and the labels that are not empty: Prometheus makes no difference between empty and absent.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Series {
+    /// The name, with any suffix.
     pub name: String,
+    /// The labels.
     pub labels: BTreeMap<String, String>,
 }
 
 impl Series {
+    /// The value of a label.
     pub fn label(&self, name: &str) -> Option<&str> {
         self.labels.get(name).map(String::as_str)
     }
@@ -34,15 +37,17 @@ impl fmt::Display for Series {
 /// The value of each series at one time.
 pub type Samples = BTreeMap<Series, f64>;
 
+/// The text cannot be read.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {0} of the metrics is not in Prometheus' text format")]
 pub struct Malformed(usize);
 
-pub async fn scrape(host: &dyn Host, cluster: &Cluster) -> Attempt<Samples> {
+pub(crate) async fn scrape(host: &dyn Host, cluster: &Cluster) -> Attempt<Samples> {
     let text = host.scrape(cluster).await.map_err(|error| format!("cannot read the metrics: {error:#}"))?;
     parse(&text).map_err(|error| error.to_string())
 }
 
+/// Reads every series of a scrape.
 pub fn parse(text: &str) -> Result<Samples, Malformed> {
     let lines = text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
     lines.map(|(line, number)| sample(line).ok_or(Malformed(number))).collect()

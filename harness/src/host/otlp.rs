@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::bail;
+use kubesync_engine::Metrics;
 use kubesync_objects::Object;
 use prost::Message;
 use tokio::net::UnixListener;
@@ -26,17 +27,24 @@ const AGENT_LABELS: [(&str, &str); 5] = [
 ];
 
 type Labels = BTreeMap<String, String>;
+/// By name: the lines that introduce a metric, and those of its series.
+type Families = BTreeMap<String, (String, String)>;
 
 /// The newest export of each Pod. An export holds all of its series, as they are cumulative.
 #[derive(Clone, Default)]
-pub struct Collector(Arc<Mutex<HashMap<String, (Instant, String)>>>);
+pub struct Collector(Arc<Mutex<HashMap<String, (Instant, Families)>>>);
 
 impl Collector {
     /// Every series, in Prometheus' text format.
     pub fn render(&self) -> String {
         let mut exports = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         exports.retain(|_, (received, _)| received.elapsed() < RETENTION);
-        exports.values().map(|(_, text)| text.as_str()).collect()
+        // The format wants all of a metric's series together, whichever Pod sent them.
+        let mut texts = BTreeMap::new();
+        for (name, (heading, series)) in exports.values().flat_map(|(_, families)| families) {
+            *texts.entry(name).or_insert_with(|| heading.clone()) += series;
+        }
+        texts.into_values().collect()
     }
 }
 
@@ -62,9 +70,17 @@ pub(super) async fn receive(listener: UnixListener, collector: &Collector, pod: 
 }
 
 impl Export {
-    fn to_prometheus(&self, agent: &Labels) -> String {
-        let mut text = String::new();
+    fn to_prometheus(&self, agent: &Labels) -> Families {
+        let mut families = Families::new();
         for metric in self.resources.iter().flat_map(|it| &it.scopes).flat_map(|it| &it.metrics) {
+            let name = format!("config_sync_{}", metric.name);
+            let kind = match (&metric.histogram, &metric.sum) {
+                (Some(_), _) => "histogram",
+                (_, Some(_)) => "counter",
+                _ => "gauge",
+            };
+            let heading = Metrics::heading(&name, kind, &metric.description);
+            let (_, text) = families.entry(name).or_insert((heading, String::new()));
             let mut sample = |suffix: &str, attributes: &[Attribute], bound: Option<String>, value: f64| {
                 let own =
                     attributes.iter().map(|it| (it.key.replace('.', "_"), it.value.clone().unwrap_or_default().text));
@@ -87,7 +103,7 @@ impl Export {
                 sample("_count", &point.attributes, None, float(total));
             }
         }
-        text
+        families
     }
 }
 
@@ -120,6 +136,8 @@ struct Scope {
 struct Metric {
     #[prost(string, tag = "1")]
     name: String,
+    #[prost(string, tag = "2")]
+    description: String,
     #[prost(message, optional, tag = "5")]
     gauge: Option<Numbers>,
     #[prost(message, optional, tag = "7")]
@@ -191,8 +209,9 @@ mod tests {
             Metric { name: "took".into(), histogram: Some(Histogram { points: vec![point] }), ..Metric::default() },
         ];
         let export = Export { resources: vec![Resource { scopes: vec![Scope { metrics }] }] };
+        let families = export.to_prometheus(&[("pod".into(), "p".into())].into());
         assert_eq!(
-            export.to_prometheus(&[("pod".into(), "p".into())].into()).lines().collect::<Vec<_>>(),
+            families.values().flat_map(|(_, series)| series.lines()).collect::<Vec<_>>(),
             [
                 r#"config_sync_declared{pod="p",a_b="say \"hi\""} 3"#,
                 r#"config_sync_took_bucket{pod="p",le="5"} 1"#,

@@ -59,7 +59,7 @@ resource "kubesync_repo_sync" "this" {
 "#;
 
 /// The options that run it on the host; or says why there are none.
-fn on_host() -> Option<Vec<PathBuf>> {
+pub fn on_host() -> Option<Vec<PathBuf>> {
     let Some(folder) = std::env::var_os("KUBESYNC_TEST_CONFIG_SYNC").map(PathBuf::from) else {
         eprintln!(
             "skipped: a test on the real Config Sync; KUBESYNC_TEST_CONFIG_SYNC names a folder with its manifest.yaml and bin/"

@@ -8,6 +8,7 @@ mod kind;
 mod ledger;
 mod local_cluster;
 mod machines;
+mod metrics;
 mod pods;
 mod release;
 mod run;

@@ -245,6 +245,9 @@ pub struct Condition {
     /// Where the errors are, such as `status.sync.errors`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub error_source_refs: Vec<String>,
+    /// The errors of a deletion, which no stage has.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub errors: Vec<SyncError>,
     /// How much went wrong.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error_summary: Option<ErrorSummary>,

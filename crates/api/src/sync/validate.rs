@@ -6,6 +6,7 @@ use crate::{Violation, keys, schema::Format};
 /// The longest names that leave the reconciler's name a valid label value.
 const MAX_ROOT_NAME: usize = 38;
 const MAX_REPO_NAME_AND_NAMESPACE: usize = 45;
+const MAX_SECRET_NAME: usize = 253;
 
 #[derive(Default)]
 struct Rules(Vec<Violation>);
@@ -55,6 +56,7 @@ impl SyncObject {
         let mut rules = Rules::default();
         self.check_metadata(&mut rules);
         self.check_source(&mut rules);
+        self.check_copies(&mut rules);
         if let Some(overrides) = &self.spec.overrides {
             rules.duration("spec.override.apiServerTimeout", overrides.api_server_timeout.as_ref());
             rules.duration("spec.override.reconcileTimeout", overrides.reconcile_timeout.as_ref());
@@ -88,6 +90,22 @@ impl SyncObject {
             "metadata.annotations",
             "may set the deletion propagation policy only to Foreground or Orphan",
         );
+    }
+
+    /// The copy of a RepoSync's Secret has the reconciler's name before its own.
+    fn check_copies(&self, rules: &mut Rules) {
+        let (source, access) = match self.spec.source_type {
+            SourceType::Git => ("git", self.spec.git.as_ref().map(|git| &git.access)),
+            SourceType::Oci => ("oci", self.spec.oci.as_ref().map(|oci| &oci.access)),
+            SourceType::Helm => ("helm", self.spec.helm.as_ref().map(|helm| &helm.access)),
+        };
+        if let Some(secret) = access.and_then(Access::secret).filter(|_| self.kind == SyncKind::RepoSync) {
+            rules.require(
+                self.id().reconciler().len() + 1 + secret.len() <= MAX_SECRET_NAME,
+                &format!("spec.{source}.secretRef"),
+                &format!("is too long: the name of the Secret's copy may have at most {MAX_SECRET_NAME} characters"),
+            );
+        }
     }
 
     fn check_source(&self, rules: &mut Rules) {

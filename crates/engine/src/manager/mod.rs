@@ -4,10 +4,7 @@ mod access;
 mod admit;
 mod supervisor;
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::{collections::HashMap, sync::Arc};
 
 use futures::{
     StreamExt as _,
@@ -25,10 +22,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument as _;
 
 use self::supervisor::Supervisor;
-use crate::{
-    Shared,
-    metrics::{Gauge, Recorder},
-};
+use crate::{Shared, groups::Groups, metrics::Recorder};
 
 /// The field manager of what the manager writes.
 const FIELD_MANAGER: &str = "configsync.gke.io/reconciler-manager";
@@ -40,6 +34,7 @@ pub enum Subject {
     Sync(SyncKind),
     /// A Secret or a ConfigMap, which a source may name.
     Secret,
+    Account,
     Inventory,
 }
 
@@ -50,6 +45,7 @@ pub async fn watches(cluster: &Cluster) -> Result<Watches, Error> {
     let others = [
         (Subject::Secret, "v1", "Secret"),
         (Subject::Secret, "v1", "ConfigMap"),
+        (Subject::Account, "v1", "ServiceAccount"),
         (Subject::Inventory, resource_group::API_VERSION, resource_group::KIND),
     ];
     let mut watches = Vec::new();
@@ -62,7 +58,8 @@ pub async fn watches(cluster: &Cluster) -> Result<Watches, Error> {
 
 pub async fn run(shared: Arc<Shared>, mut watches: Watches) {
     let metrics = Arc::new(shared.metrics.recorder());
-    let mut manager = Manager { shared, metrics, supervised: HashMap::new(), inventories: HashSet::new() };
+    let groups = Groups::new(&shared.cluster, &metrics);
+    let mut manager = Manager { shared, metrics, supervised: HashMap::new(), groups };
     while let Some((subject, change)) = watches.next().await {
         manager.handle(subject, change);
     }
@@ -73,7 +70,7 @@ struct Manager {
     metrics: Arc<Recorder>,
     /// By uid, so that a new sync of an old name starts afresh.
     supervised: HashMap<String, Supervised>,
-    inventories: HashSet<String>,
+    groups: Groups,
 }
 
 struct Supervised {
@@ -81,6 +78,7 @@ struct Supervised {
     namespace: String,
     /// The parts of the sync that its supervisor acts on. Its own status writes do not wake it.
     intent: Value,
+    is_terminating: bool,
     wake: Arc<Notify>,
     _task: AbortOnDropHandle<()>,
 }
@@ -104,22 +102,25 @@ impl Manager {
             (Subject::Secret, Change::Applied(secret) | Change::Deleted(secret)) => {
                 self.secrets_changed(secret.namespace().unwrap_or_default());
             }
-            (Subject::Inventory, Change::Listed(all)) => {
-                self.inventories = all.iter().map(|it| it.uid().to_owned()).collect();
+            (Subject::Account, Change::Deleted(account)) if account.namespace() == Some(SYSTEM_NAMESPACE) => {
+                // A sync that is being deleted has removed its own, and would start over if it were woken.
+                for supervised in self.supervised.values().filter(|it| !it.is_terminating) {
+                    supervised.wake.notify_one();
+                }
             }
-            (Subject::Inventory, Change::Applied(group)) => drop(self.inventories.insert(group.uid().to_owned())),
-            (Subject::Inventory, Change::Deleted(group)) => drop(self.inventories.remove(group.uid())),
+            (Subject::Account, _) => {}
+            (Subject::Inventory, change) => self.groups.handle(change),
         }
-        self.metrics.set(Gauge::ResourceGroups, &[], self.inventories.len());
     }
 
     fn supervise(&mut self, kind: SyncKind, sync: &Object) {
-        let metadata = &sync.json()["metadata"];
+        let (metadata, is_terminating) = (&sync.json()["metadata"], sync.is_terminating());
         let intent = json!({
             "metadata": [metadata["generation"], metadata["annotations"], metadata["deletionTimestamp"]],
             VALUES_FILES: sync.json()["spec"]["helm"][VALUES_FILES],
         });
         if let Some(supervised) = self.supervised.get_mut(sync.uid()) {
+            supervised.is_terminating = is_terminating;
             if std::mem::replace(&mut supervised.intent, intent) != supervised.intent {
                 supervised.wake.notify_one();
             }
@@ -129,7 +130,8 @@ impl Manager {
         let supervisor = span.in_scope(|| Supervisor::new(&self.shared, &self.metrics, sync));
         let task = AbortOnDropHandle::new(tokio::spawn(supervisor.run(Arc::clone(&wake)).instrument(span)));
         let namespace = sync.namespace().unwrap_or_default().to_owned();
-        self.supervised.insert(sync.uid().to_owned(), Supervised { kind, namespace, intent, wake, _task: task });
+        self.supervised
+            .insert(sync.uid().to_owned(), Supervised { kind, namespace, intent, is_terminating, wake, _task: task });
     }
 
     fn follows_a_chart(&self) -> bool {

@@ -7,7 +7,7 @@ use std::{
 
 use kubesync_api::{
     keys,
-    sync::{Condition, SyncError, SyncKind, SyncObject},
+    sync::{Condition, SyncKind, SyncObject},
 };
 use kubesync_objects::{Apply, Object, ObjectRef};
 use kubesync_source::Access;
@@ -23,7 +23,7 @@ use crate::{
     problem::Code,
     reconciler::{Applier, Reconciler},
     source::{fetch::Fetcher, inputs::Inputs},
-    status::{Status, condition, set_condition, summary},
+    status::{Status, condition, listed, set_condition, summary},
 };
 
 const FINALIZERS: [&str; 2] = ["configsync.gke.io/reconciler-manager", "configsync.gke.io/reconciler"];
@@ -43,7 +43,7 @@ enum Error {
     #[error("cannot make a folder for the checkout: {0}")]
     Checkout(std::io::Error),
     #[error("cannot finalize: {0}")]
-    Finalize(SyncError),
+    Finalize(String),
 }
 
 pub struct Supervisor {
@@ -133,7 +133,9 @@ impl Supervisor {
 
         let generation = sync.metadata.generation;
         let mut reconciler = None;
-        if self.running.as_ref().is_none_or(|(served, task)| *served != generation || task.is_finished()) {
+        if self.running.as_ref().is_none_or(|(served, task)| *served != generation || task.is_finished())
+            || self.has_lost_account(&sync).await?
+        {
             self.stop().await;
             let account = access::open_account(&self.shared, &sync).await?;
             let fetcher = Fetcher::new(&self.shared, &sync, &source, values).map_err(Error::Checkout)?;
@@ -159,6 +161,12 @@ impl Supervisor {
         Ok(())
     }
 
+    /// A token is worthless once its ServiceAccount has been deleted.
+    async fn has_lost_account(&self, sync: &SyncObject) -> Result<bool, Error> {
+        let account = ObjectRef::new("v1", "ServiceAccount", Some(keys::SYSTEM_NAMESPACE), &sync.id().reconciler());
+        Ok(self.shared.cluster.get(&account).await?.is_none())
+    }
+
     /// Adds the finalizers, and respells the spec in the same write.
     async fn take_on(&self, live: &Object, sync: &SyncObject) -> Result<Object, Error> {
         let patch = json!({
@@ -179,11 +187,12 @@ impl Supervisor {
         let finalizing =
             condition(Condition::FINALIZING, true, "ResourcesDeleting", "Deleting managed resource objects");
         self.status.update(|status| set_condition(status, finalizing));
-        let account = access::open_account(&self.shared, &sync).await?;
-        if let Err(error) = Applier::new(&self.shared, &sync, &account).finalize(sync.deletion_policy()).await {
-            let failure = condition(FINALIZER_FAILURE, true, "DestroyFailure", &error.to_string());
-            self.status.update(|status| set_condition(status, failure));
-            return Err(Error::Finalize(error));
+        // A Namespace that is being deleted takes the objects along, and the reconciler's rights too.
+        let namespace = ObjectRef::new("v1", "Namespace", None, &sync.metadata.namespace);
+        if sync.kind == SyncKind::RootSync
+            || !self.shared.cluster.get(&namespace).await?.is_some_and(|it| it.is_terminating())
+        {
+            self.let_go(&sync).await?;
         }
         access::remove_all(&self.shared.cluster, &sync.id()).await?;
         tracing::info!("finalized");
@@ -191,6 +200,19 @@ impl Supervisor {
             self.set_finalizers(&live, &[], json!({})).await?;
         }
         Ok(())
+    }
+
+    /// Deletes or releases the sync's objects.
+    async fn let_go(&self, sync: &SyncObject) -> Result<(), Error> {
+        let account = access::open_account(&self.shared, sync).await?;
+        let Err(errors) = Applier::new(&self.shared, sync, &account).finalize(sync.deletion_policy()).await else {
+            return Ok(());
+        };
+        let message = errors.first().map(ToString::to_string).unwrap_or_default();
+        let failure =
+            Condition { errors: listed(&errors), ..condition(FINALIZER_FAILURE, true, "DestroyFailure", &message) };
+        self.status.update(|status| set_condition(status, failure));
+        Err(Error::Finalize(message))
     }
 
     /// Replaces the engine's own finalizers, unless the sync has changed since it was read.
@@ -206,7 +228,7 @@ impl Supervisor {
         let Ok(sync) = leniently(live) else { return };
         tracing::warn!("stalled: {message}");
         let stalled =
-            Condition { error_summary: Some(summary(1)), ..condition(Condition::STALLED, true, reason, message) };
+            Condition { error_summary: Some(summary(1, 1)), ..condition(Condition::STALLED, true, reason, message) };
         self.status.update(|status| {
             (status.observed_generation, status.reconciler) = (sync.metadata.generation, sync.id().reconciler());
             set_condition(status, stalled);

@@ -1,9 +1,17 @@
 //! Keeps the cluster as one sync's source declares it. A change of the spec gets a new reconciler.
 
+mod account;
 mod applier;
+mod fights;
+mod graph;
 mod inventory;
+mod mutation;
+mod namespaces;
+mod patience;
+mod prune;
 mod remediator;
 mod report;
+mod writes;
 
 use std::{
     sync::Arc,
@@ -16,7 +24,12 @@ use kubesync_source::{Access, Snapshot};
 use tokio::sync::{mpsc, watch};
 
 pub use self::applier::Applier;
-use self::{applier::Purpose, remediator::Remediator, report::Report};
+use self::{
+    namespaces::Namespaces,
+    remediator::Remediator,
+    report::Report,
+    writes::{Occasion, Purpose},
+};
 use crate::{
     Shared, marks,
     metrics::{self, Counter, Gauge, Timer},
@@ -35,6 +48,7 @@ enum Trigger {
     Start,
     Commit,
     Retry,
+    Namespace,
 }
 
 impl Trigger {
@@ -43,6 +57,7 @@ impl Trigger {
             Self::Start => "resync",
             Self::Commit => "reimport",
             Self::Retry => "retry",
+            Self::Namespace => "namespaceEvent",
         }
     }
 }
@@ -62,6 +77,7 @@ pub struct Reconciler {
     target: Target,
     creates_namespaces: bool,
     fetcher: Fetcher,
+    namespaces: Namespaces,
     declared: Declared,
     remediator: Option<Remediator>,
 }
@@ -77,6 +93,7 @@ impl Reconciler {
             target: Target::of(sync.id(), &sync.spec, &shared.cluster_name),
             creates_namespaces: strategy != Some(NamespaceStrategy::Explicit),
             fetcher,
+            namespaces: Namespaces::new(&shared.cluster, sync),
             declared: Declared::default(),
             remediator: None,
         }
@@ -87,9 +104,12 @@ impl Reconciler {
         let (complain, mut complaints) = mpsc::unbounded_channel();
         let (mut attempted, mut trigger) = (None, Trigger::Start);
         let (mut retry_at, mut pause) = (None::<Instant>, FIRST_RETRY);
+        let mut namespaces_changed = false;
         loop {
             let login = credentials.borrow_and_update().clone();
             let is_due = retry_at.take_if(|at| *at <= Instant::now()).is_some();
+            // A retry that is still to come looks at the Namespaces anyway.
+            let must_select = std::mem::take(&mut namespaces_changed) && retry_at.is_none();
             let succeeded = match self.fetcher.fetch(&login).await {
                 Ok(fetched) if attempted.as_ref() != Some(&fetched.revision) => {
                     tracing::info!("syncing commit {}", fetched.revision);
@@ -98,6 +118,7 @@ impl Reconciler {
                     Some(self.attempt(&fetched, trigger, &complain).await)
                 }
                 Ok(fetched) if is_due => Some(self.attempt(&fetched, Trigger::Retry, &complain).await),
+                Ok(fetched) if must_select => Some(self.attempt(&fetched, Trigger::Namespace, &complain).await),
                 Ok(_) => None,
                 Err((commit, error)) => {
                     attempted = None;
@@ -118,6 +139,7 @@ impl Reconciler {
             tokio::select! {
                 () = tokio::time::sleep(until_retry.unwrap_or(self.fetcher.period).min(self.fetcher.period)) => {}
                 Ok(()) = credentials.changed() => {}
+                () = self.namespaces.changed() => namespaces_changed = true,
                 Some((commit, error)) = complaints.recv() => {
                     if commit == self.declared.commit {
                         self.report.repair_failed(&commit, error);
@@ -132,8 +154,12 @@ impl Reconciler {
     async fn attempt(&mut self, fetched: &Snapshot, trigger: Trigger, complain: &remediator::Complaints) -> bool {
         let commit = fetched.revision.as_str();
         // A commit that was read cleanly is not read again: if one of its kinds vanishes, that is a sync error.
-        let is_known =
-            trigger == Trigger::Retry && self.declared.commit == commit && self.declared.plan.unknown.is_empty();
+        // A conflict may be about an implicit Namespace, which a new plan leaves to the sync that has taken it.
+        let is_known = trigger == Trigger::Retry
+            && self.declared.commit == commit
+            && self.declared.plan.unknown.is_empty()
+            && !self.declared.plan.dynamic
+            && !self.report.has_conflict();
         if !is_known {
             let plan = match self.load(fetched, trigger).await {
                 Ok(plan) => plan,
@@ -142,14 +168,17 @@ impl Reconciler {
                     return false;
                 }
             };
+            if trigger == Trigger::Namespace && plan.objects == self.declared.plan.objects && plan.unknown.is_empty() {
+                return true;
+            }
             self.report.parsed(commit, &plan.unknown, trigger != Trigger::Retry);
             if let Err(error) = plan.guard_namespaces(&self.declared.plan.objects) {
                 return self.report.applied(commit, vec![error]);
             }
             if !self.declared.commit.is_empty() && self.declared.commit != commit {
-                self.applier.metrics.set(Gauge::DeclaredResources, &[("commit", &self.declared.commit)], 0);
+                self.applier.account.metrics.set(Gauge::DeclaredResources, &[("commit", &self.declared.commit)], 0);
             }
-            self.applier.metrics.set(Gauge::DeclaredResources, &[("commit", commit)], plan.declared());
+            self.applier.account.metrics.set(Gauge::DeclaredResources, &[("commit", commit)], plan.declared());
             self.declared = Declared { commit: commit.to_owned(), plan: Arc::new(plan), purpose: Purpose::Sync };
         }
 
@@ -157,15 +186,16 @@ impl Reconciler {
             remediator.stop().await;
         }
         let (start, plan) = (Instant::now(), Arc::clone(&self.declared.plan));
-        let applied = self.applier.apply(&plan, commit, self.declared.purpose).await;
+        let applied = self.applier.apply(&plan, Occasion { commit, purpose: self.declared.purpose }).await;
         if applied.errors.is_empty() {
             self.declared.purpose = Purpose::Repair;
         }
         let labels = [("commit", commit), metrics::status(applied.errors.is_empty())];
-        self.applier.metrics.time(Timer::Apply, &labels, start);
-        self.applier.metrics.set(Gauge::LastApply, &labels, jiff::Timestamp::now().as_second());
+        self.applier.account.metrics.time(Timer::Apply, &labels, start);
+        self.applier.account.metrics.set(Gauge::LastApply, &labels, jiff::Timestamp::now().as_second());
         self.time("update", trigger, applied.errors.is_empty(), start);
-        self.remediator = Some(Remediator::start(&self.applier, plan, commit, applied.baselines, complain.clone()));
+        self.remediator =
+            Some(Remediator::start(&self.applier, plan, commit, (applied.written, applied.members), complain.clone()));
         self.report.applied(commit, applied.errors)
     }
 
@@ -188,7 +218,7 @@ impl Reconciler {
             Ok(Ok(selection)) => self.plan(selection, &fetched.revision).await,
             Ok(Err(faults)) => Err(errors(faults)),
             Err(panic) => {
-                self.applier.metrics.count(Counter::InternalErrors, &[("source", "parser")]);
+                self.applier.account.metrics.count(Counter::InternalErrors, &[("source", "parser")]);
                 Err(vec![Code::Unreadable.error(panic)])
             }
         };
@@ -196,10 +226,11 @@ impl Reconciler {
         plan.map_err(|errors| (Stage::Source, errors))
     }
 
-    async fn plan(&self, selection: Selection, commit: &str) -> Result<Plan, Vec<SyncError>> {
+    async fn plan(&mut self, selection: Selection, commit: &str) -> Result<Plan, Vec<SyncError>> {
         let unanswered = |error| vec![Code::ApiServer.error(error)];
-        let Applier { sync, account, .. } = &*self.applier;
+        let (sync, account) = (&self.applier.account.sync, &self.applier.account.cluster);
         let served = crate::served_scopes(account, &selection.manifests).await.map_err(unanswered)?;
+        self.namespaces.follow(account, selection.is_dynamic()).await.map_err(unanswered)?;
         let mut live = Vec::new();
         if selection.is_dynamic() {
             let listing = async { account.list(&account.kind("v1", "Namespace").await?, &Selector::default()).await };
@@ -220,7 +251,7 @@ impl Reconciler {
 
     fn time(&self, part: &str, trigger: Trigger, succeeded: bool, start: Instant) {
         let labels = [("source", part), ("trigger", trigger.label()), metrics::status(succeeded)];
-        self.applier.metrics.time(Timer::Parser, &labels, start);
+        self.applier.account.metrics.time(Timer::Parser, &labels, start);
     }
 }
 

@@ -1,22 +1,26 @@
 //! Watches the applied objects between two applies, and undoes what others do to them.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use futures::{StreamExt as _, stream};
 use kubesync_api::{
     keys::{APPLYSET_PART_OF, FIELD_MANAGER},
-    sync::SyncError,
+    sync::{SyncError, SyncKind},
 };
 use kubesync_objects::{Change, Kind, Object, ObjectId, Selector, drift::Baseline};
 use tokio::sync::mpsc;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::Instrument as _;
 
-use super::applier::{Applier, Purpose, Refusal};
+use super::{
+    account::Write,
+    applier::Applier,
+    writes::{Occasion, Purpose, Refusal, Written},
+};
 use crate::{
     marks,
     metrics::{self, Counter, Timer},
@@ -24,8 +28,7 @@ use crate::{
     problem::Code,
 };
 
-/// More repairs of one object than this in a minute are a fight with another writer.
-const MAX_REPAIRS_PER_MINUTE: usize = 5;
+const UPDATE: Write = Write::remediator("update");
 
 /// Where a repair that failed is reported, with the commit that it was for.
 pub type Complaints = mpsc::UnboundedSender<(String, SyncError)>;
@@ -37,22 +40,17 @@ pub struct Remediator {
 }
 
 impl Remediator {
-    /// Watches the objects that have a baseline. Its first look finds what was changed during the apply.
+    /// Watches the objects that were written. Its first look finds what was changed during the apply.
     pub fn start(
         applier: &Arc<Applier>,
         plan: Arc<Plan>,
         commit: &str,
-        baselines: HashMap<usize, Baseline>,
+        (written, members): (Vec<Written>, BTreeSet<ObjectId>),
         complaints: Complaints,
     ) -> Self {
-        let watched = baselines
-            .into_iter()
-            .map(|(position, baseline)| {
-                (plan.objects[position].id(), Watched { position, baseline, repairs: Vec::new() })
-            })
-            .collect();
+        let watched = written.into_iter().map(|it| (plan.objects[it.position].id(), it)).collect();
         let stop = CancellationToken::new();
-        let task = Task { applier: Arc::clone(applier), plan, commit: commit.to_owned(), watched, complaints };
+        let task = Task { applier: Arc::clone(applier), plan, commit: commit.to_owned(), watched, members, complaints };
         Self { task: AbortOnDropHandle::new(tokio::spawn(task.run(stop.clone()).in_current_span())), stop }
     }
 
@@ -63,53 +61,65 @@ impl Remediator {
     }
 }
 
-struct Watched {
-    position: usize,
-    baseline: Baseline,
-    repairs: Vec<Instant>,
-}
-
 struct Task {
     applier: Arc<Applier>,
     plan: Arc<Plan>,
     commit: String,
-    watched: HashMap<ObjectId, Watched>,
+    watched: HashMap<ObjectId, Written>,
+    members: BTreeSet<ObjectId>,
     complaints: Complaints,
 }
 
 impl Task {
     async fn run(mut self, stop: CancellationToken) {
+        let account = &self.applier.account;
         let selector = Selector {
-            labels: Some(format!("{APPLYSET_PART_OF}={}", self.applier.sync.applyset())),
-            ..self.applier.scope()
+            namespace: (account.sync.kind == SyncKind::RepoSync).then(|| account.sync.namespace.clone()),
+            labels: Some(format!("{APPLYSET_PART_OF}={}", account.sync.applyset())),
+            name: None,
         };
         let mut watches = Vec::new();
         for kind in self.kinds().await {
-            watches
-                .push(self.applier.account.watch(&kind, &selector).map(move |change| (kind.clone(), change)).boxed());
+            watches.push(account.cluster.watch(&kind, &selector).map(move |change| (kind.clone(), change)).boxed());
         }
         let mut changes = stream::select_all(watches);
         while let Some(Some((kind, change))) = stop.run_until_cancelled(changes.next()).await {
             for id in self.suspects(&kind, &change).into_iter().take_while(|_| !stop.is_cancelled()) {
-                if let Err(error) = self.repair(&id).await {
-                    self.complaints.send((self.commit.clone(), error)).ok();
-                }
+                let repaired = self.repair(&id).await;
+                self.complain(repaired.err());
+            }
+            let seen = match &change {
+                Change::Listed(all) => &all[..],
+                Change::Applied(live) => std::slice::from_ref(live),
+                Change::Deleted(_) | Change::Broken(_) => &[],
+            };
+            for live in seen.iter().take_while(|_| !stop.is_cancelled()) {
+                self.remove_if_stray(live).await;
             }
         }
+    }
+
+    fn complain(&self, error: Option<SyncError>) {
+        error.map(|error| self.complaints.send((self.commit.clone(), error)));
+    }
+
+    fn explain(&self, object: &Object, refusal: &Refusal) -> SyncError {
+        refusal.explain(object, &self.applier.account, Occasion { commit: &self.commit, purpose: Purpose::Repair })
+    }
+
+    fn declared<'a>(&'a self, written: &'a Written) -> &'a Object {
+        written.mutated.as_ref().unwrap_or(&self.plan.objects[written.position])
     }
 
     /// The kinds to watch. If one cannot be looked up, the complaint brings on another apply.
     async fn kinds(&self) -> Vec<Kind> {
         let (mut seen, mut kinds) = (HashSet::new(), Vec::new());
-        for watched in self.watched.values() {
-            let object = &self.plan.objects[watched.position];
+        for written in self.watched.values() {
+            let object = self.declared(written);
             if seen.insert((object.api_version(), object.kind())) {
-                match self.applier.account.kind(object.api_version(), object.kind()).await {
+                match self.applier.account.cluster.kind(object.api_version(), object.kind()).await {
                     Ok(kind) => kinds.push(kind),
-                    Err(error) => {
-                        let error = self.applier.explain(object, &error.into(), &self.commit, Purpose::Repair);
-                        self.complaints.send((self.commit.clone(), error)).ok();
-                    }
+                    Err(error) => self.complain(Some(self.explain(object, &error.into()))),
                 }
             }
         }
@@ -118,8 +128,8 @@ impl Task {
 
     /// The objects that may need repair. One that lost its label looks deleted.
     fn suspects(&self, kind: &Kind, change: &Change) -> Vec<ObjectId> {
-        let of_kind = self.watched.iter().filter(|(_, watched)| {
-            let declared = &self.plan.objects[watched.position];
+        let of_kind = self.watched.iter().filter(|(_, written)| {
+            let declared = self.declared(written);
             declared.kind() == kind.name && declared.api_version() == kind.api_version
         });
         let of_kind = of_kind.map(|(id, _)| id.clone());
@@ -139,46 +149,80 @@ impl Task {
     }
 
     fn has_drifted(&self, live: &Object) -> bool {
-        self.watched.get(&live.id()).is_some_and(|watched| {
-            let declared = &self.plan.objects[watched.position];
+        self.watched.get(&live.id()).is_some_and(|written| {
+            let declared = self.declared(written);
             if marks::ignores_mutation(declared) || declared.api_version() != live.api_version() {
-                !marks::is_managed_by(live, &self.applier.sync)
+                !marks::are_intact(declared, live)
             } else {
-                !watched.baseline.drift(declared, live, FIELD_MANAGER).is_empty()
+                marks::ignores_mutation(live) || !written.baseline.drift(declared, live, FIELD_MANAGER).is_empty()
             }
         })
     }
 
-    /// After an error, the object is left alone until the next apply.
+    /// After a refusal, the object is left alone until the next apply.
     async fn repair(&mut self, id: &ObjectId) -> Result<(), SyncError> {
-        let (applier, plan) = (Arc::clone(&self.applier), Arc::clone(&self.plan));
-        let Some(declared) = self.watched.get(id).map(|watched| &plan.objects[watched.position]) else { return Ok(()) };
-        let start = Instant::now();
+        let Some(written) = self.watched.get(id) else { return Ok(()) };
+        let (start, declared, account) = (Instant::now(), self.declared(written), &self.applier.account);
         // The event may be older than the last repair.
-        let live = applier.account.get(&declared.reference()).await;
-        if live.as_ref().is_ok_and(|live| live.as_ref().is_some_and(|live| !self.has_drifted(live))) {
-            return Ok(());
-        }
-        let Some(mut watched) = self.watched.remove(id) else { return Ok(()) };
-        watched.repairs.retain(|at| at.elapsed() < Duration::from_mins(1));
-        watched.repairs.push(start);
-        if watched.repairs.len() > MAX_REPAIRS_PER_MINUTE {
-            applier.metrics.count(Counter::ResourceFights, &[]);
-            return Err(Code::Fight.about(declared, "another writer keeps changing what the source declares"));
-        }
-        let written = async {
-            let live = live?;
-            match live.as_ref().and_then(|live| marks::rival(live, &applier.sync)) {
-                Some(rival) if marks::is_root(rival) => Err(Refusal::Rival(rival.to_owned())),
-                _ => applier.write(declared, live.as_ref(), "remediator").await,
+        let stored = match account.cluster.get(&declared.reference()).await {
+            Ok(Some(live)) if !self.has_drifted(&live) => return Ok(()),
+            Ok(live) => self.restore(declared, live.as_ref()).await,
+            Err(error) => Err(error.into()),
+        };
+        account.metrics.time(Timer::Remediate, &[metrics::status(stored.is_ok())], start);
+        let baseline = match stored {
+            Ok(stored) => Baseline::new(declared, &stored, FIELD_MANAGER),
+            Err(refusal) => {
+                let error = self.explain(declared, &refusal);
+                self.watched.remove(id);
+                return Err(error);
             }
         };
-        let written = written.await;
-        applier.metrics.time(Timer::Remediate, &[metrics::status(written.is_ok())], start);
-        let stored = written.map_err(|refusal| applier.explain(declared, &refusal, &self.commit, Purpose::Repair))?;
         tracing::info!("repaired {id}");
-        watched.baseline = Baseline::new(declared, &stored, FIELD_MANAGER);
-        self.watched.insert(id.clone(), watched);
-        Ok(())
+        let fight = self.applier.fights.note(id, start).then(|| {
+            account.metrics.count(Counter::ResourceFights, &[]);
+            Code::Fight.about(declared, "another writer is fighting the engine over what the source declares")
+        });
+        self.watched.entry(id.clone()).and_modify(|written| written.baseline = baseline);
+        fight.map_or(Ok(()), Err)
+    }
+
+    async fn restore(&self, declared: &Object, live: Option<&Object>) -> Result<Object, Refusal> {
+        let account = &self.applier.account;
+        let Some(live) = live else { return Ok(account.apply(declared, Write::remediator("create")).await?) };
+        let rival = marks::rival(live, &account.sync);
+        if let Some(rival) = rival.filter(|rival| marks::is_root(rival) || account.sync.kind == SyncKind::RepoSync) {
+            return Err(Refusal::Rival(rival.to_owned()));
+        }
+        if marks::ignores_mutation(live) {
+            if marks::ignores_mutation(declared) {
+                return Ok(account.patch(declared, &marks::only(declared), UPDATE).await?);
+            }
+            // Only the source may exempt an object.
+            account.patch(declared, &marks::heed_mutation(), UPDATE).await?;
+        }
+        Ok(account.apply(declared, UPDATE).await?)
+    }
+
+    /// An object that is not declared, but has all of this sync's marks, is treated as one that has left the source.
+    async fn remove_if_stray(&self, live: &Object) {
+        let (account, id) = (&self.applier.account, live.id());
+        let has_owner = live.json()["metadata"]["ownerReferences"].as_array().is_some_and(|all| !all.is_empty());
+        if self.members.contains(&id)
+            || has_owner
+            || live.is_terminating()
+            || !marks::is_managed_by(live, &account.sync)
+        {
+            return;
+        }
+        let removed = if marks::is_detached(live) || self.plan.unmanaged.contains(&id) {
+            account.release(live, UPDATE).await
+        } else {
+            account.delete(live, Write::remediator("delete")).await.map(drop)
+        };
+        match removed {
+            Ok(()) => tracing::info!("removed {id}, which the source does not declare"),
+            Err(error) => tracing::warn!("{error}"),
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use kubesync_api::sync::{Stage, StageStatus, SyncError, SyncKind};
 
-use super::Applier;
+use super::{Applier, account::Account};
 use crate::{
     metrics::{self, Gauge},
     problem::Code,
@@ -85,7 +85,7 @@ impl Report {
             tracing::info!("synced commit {commit}");
         }
         let labels = [("commit", commit), metrics::status(succeeded)];
-        self.applier.metrics.set(Gauge::LastSync, &labels, jiff::Timestamp::now().as_second());
+        self.applier.account.metrics.set(Gauge::LastSync, &labels, jiff::Timestamp::now().as_second());
         self.sync_errors = errors;
         self.write_sync_stage(commit);
         succeeded
@@ -100,6 +100,11 @@ impl Report {
         }
     }
 
+    /// Whether another sync manages one of the objects.
+    pub fn has_conflict(&self) -> bool {
+        self.sync_errors.iter().any(|error| Code::ManagementConflict.marks(error))
+    }
+
     fn write_sync_stage(&self, commit: &str) {
         self.count(Stage::Sync, &self.sync_errors);
         let attempt = Attempt { origin: &self.origin, commit };
@@ -112,7 +117,7 @@ impl Report {
     }
 
     fn count(&self, stage: Stage, errors: &[SyncError]) {
-        let (Applier { sync, metrics, .. }, component) = (&*self.applier, stage.to_string());
+        let (Account { sync, metrics, .. }, component) = (&self.applier.account, stage.to_string());
         for class in ["1xxx", "2xxx", "9xxx"] {
             let count = errors.iter().filter(|error| error.code.starts_with(&class[..1])).count();
             metrics.set(Gauge::ReconcilerErrors, &[("component", &component), ("errorclass", class)], count);

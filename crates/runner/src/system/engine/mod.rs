@@ -186,7 +186,13 @@ impl System for Engine {
 
     /// The series of the sync's current reconciler, once they have caught up with its status.
     async fn export(&self, scene: &Scene, id: &SyncId) -> Result<Attempt<Export>> {
-        let Some(live) = scene.cluster.get(&id.into()).await? else { return Ok(Err(format!("there is no {id}"))) };
+        let Some(live) = scene.cluster.get(&id.into()).await? else {
+            let left = samples::scrape(self.host(), &scene.cluster).await.map(|all| scope::of_inventory(all, id));
+            return Ok(left.and_then(|samples| match samples.is_empty() {
+                true => Err(format!("there is no {id}")),
+                false => Ok(Export { samples, commit: None }),
+            }));
+        };
         let sync: SyncObject = live.parse().map_err(StepError::failed)?;
         // While a Deployment has no pod, all series are a replaced one's. The built-in engine has neither.
         let deployment = ObjectRef::new("apps/v1", "Deployment", Some(SYSTEM_NAMESPACE), &id.reconciler());

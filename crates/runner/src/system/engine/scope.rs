@@ -34,6 +34,12 @@ impl Scope {
     }
 }
 
+/// The series of a sync's inventory, which outlast the sync.
+pub fn of_inventory(mut samples: Samples, SyncId { namespace, name, .. }: &SyncId) -> Samples {
+    samples.retain(|series, _| series.label("resourcegroup") == Some(&format!("{namespace}/{name}")));
+    samples
+}
+
 /// Whether the reconciler has exported anything. Until then, a missing series says nothing.
 pub fn has_reconciler(selected: &Samples) -> bool {
     selected.keys().any(|series| series.label("configsync_sync_name").is_some())

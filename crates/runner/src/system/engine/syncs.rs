@@ -64,7 +64,7 @@ pub async fn members(scene: &Scene, id: &SyncId) -> Result<Vec<Object>, Error> {
     let target = ObjectRef::new(resource_group::API_VERSION, resource_group::KIND, Some(&id.namespace), &id.name);
     let group = scene.cluster.get(&target).await?;
     let spec = group.and_then(|group| serde_json::from_value(group.json()["spec"].clone()).ok());
-    let ResourceGroupSpec { resources } = spec.unwrap_or_default();
+    let ResourceGroupSpec { resources, .. } = spec.unwrap_or_default();
     let kinds: BTreeSet<_> = resources.iter().map(|member| (&member.group, &member.kind)).collect();
     let mut targets = Vec::new();
     for (group, kind) in kinds {
