@@ -5,7 +5,7 @@ use http::{Request, Response};
 use http_body_util::Full;
 use hyper::body::{Body, Incoming};
 use hyper_util::rt::TokioIo;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::either::Either;
@@ -38,21 +38,35 @@ where
     F: Future<Output = std::io::Result<Response<B>>> + Send + 'static,
     B: Body<Data = Bytes, Error: std::error::Error + Send + Sync> + Send + 'static,
 {
+    serve_connections(listener, move |stream| {
+        let (tls, answer) = (tls.clone(), answer.clone());
+        async move {
+            let stream = match tls {
+                Some(tls) => Either::Left(tls.accept(stream).await?),
+                None => Either::Right(stream),
+            };
+            let service = hyper::service::service_fn(answer);
+            let serving = hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(stream), service);
+            serving.await.map_err(std::io::Error::other)
+        }
+    })
+}
+
+/// Gives each connection a task, until the handle is dropped. An error ends only its own connection.
+pub fn serve_connections<F>(
+    listener: TcpListener,
+    handle: impl Fn(TcpStream) -> F + Send + 'static,
+) -> AbortOnDropHandle<()>
+where
+    F: Future<Output = std::io::Result<()>> + Send + 'static,
+{
     AbortOnDropHandle::new(tokio::spawn(async move {
         let mut connections = JoinSet::new();
         loop {
             let (stream, _) = accept(|| listener.accept()).await;
             while connections.try_join_next().is_some() {}
-            let (tls, answer) = (tls.clone(), answer.clone());
-            connections.spawn(async move {
-                stream.set_nodelay(true).ok()?;
-                let stream = match tls {
-                    Some(tls) => Either::Left(tls.accept(stream).await.ok()?),
-                    None => Either::Right(stream),
-                };
-                let service = hyper::service::service_fn(answer);
-                hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(stream), service).await.ok()
-            });
+            stream.set_nodelay(true).ok();
+            connections.spawn(handle(stream));
         }
     }))
 }

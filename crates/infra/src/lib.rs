@@ -1,4 +1,4 @@
-//! What a test needs around it: programs, clusters, an engine and git repositories.
+//! What a test needs around it: programs, clusters, an engine, git repositories and a registry.
 //!
 //! Begin with [`ledger`]. Whatever runs is started inside an [`Entry`](ledger::Entry), and ends with it:
 //!
@@ -25,6 +25,7 @@ pub mod ledger;
 mod name;
 pub mod pki;
 pub mod plugin_folder;
+pub mod registry;
 pub mod tools;
 
 pub use name::{InvalidName, Name};

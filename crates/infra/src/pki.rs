@@ -38,7 +38,13 @@ impl Authority {
 
     /// Issues a certificate for a server at `address`, which may also be called `localhost`.
     pub fn server(&self, address: IpAddr) -> Result<Identity, Error> {
-        let params = named("server", vec![address.to_string(), "localhost".to_owned()])?;
+        self.server_also_called(address, &[])
+    }
+
+    /// Like [`server`](Self::server), with more names.
+    pub fn server_also_called(&self, address: IpAddr, names: &[&str]) -> Result<Identity, Error> {
+        let names = ["localhost"].iter().chain(names).map(ToString::to_string);
+        let params = named("server", [address.to_string()].into_iter().chain(names).collect())?;
         self.issue(params, ExtendedKeyUsagePurpose::ServerAuth)
     }
 

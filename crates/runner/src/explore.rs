@@ -122,7 +122,9 @@ impl Observer for Trial {
             self.calls.extend(calls.map(|call| (position, Call { group: None, namespace: None, ..call })));
         }
         let general = |object: Object| {
-            let mut object: Object = serde_json::from_str(&scene.repos.generalize(&object.json().to_string())).ok()?;
+            let mut object: Object =
+                serde_json::from_str(&scene.published.generalize(&scene.repos.generalize(&object.json().to_string())))
+                    .ok()?;
             // Each run has credentials of its own, and a new Service gets a new address.
             let varying = if object.is_secret() { &["/data"][..] } else { &["/spec/clusterIP", "/spec/clusterIPs"] };
             for pointer in varying {

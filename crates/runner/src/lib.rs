@@ -18,6 +18,7 @@ pub mod outcome;
 mod plan;
 mod play;
 mod player;
+mod published;
 mod repos;
 pub mod samples;
 mod scene;

@@ -9,7 +9,7 @@ use std::{
 use kubesync_api::sync::Git;
 use kubesync_infra::{
     files,
-    git::{self, Change, Credentials, DEFAULT_BRANCH, FilePath, Repository, Server, ServerOptions},
+    git::{self, Change, Credentials, DEFAULT_BRANCH, Repository, Server, ServerOptions, SshServer, Tunnel},
 };
 use kubesync_objects::{Object, yaml};
 use kubesync_scenario::{
@@ -21,10 +21,10 @@ use url::Url;
 use crate::error::{Result, StepError};
 
 const USERNAME: &str = "kubesync";
-const URL_FIELDS: [RepoField; 4] = [RepoField::Url, RepoField::HttpUrl, RepoField::HttpsUrl, RepoField::PrivateUrl];
-
-/// The objects in each of some files. A file that cannot be read has none.
-pub type Files = BTreeMap<FilePath, Vec<Object>>;
+const URL_FIELDS: [RepoField; 6] = {
+    use RepoField::{HttpUrl, HttpsUrl, PrivateUrl, ProxiedUrl, SshUrl, Url};
+    [Url, HttpUrl, HttpsUrl, PrivateUrl, SshUrl, ProxiedUrl]
+};
 
 pub struct Repos {
     folder: PathBuf,
@@ -33,19 +33,19 @@ pub struct Repos {
     http: Server,
     https: Server,
     private: Server,
+    ssh: SshServer,
+    tunnel: Tunnel,
     token: String,
     /// The commit of each branch and tag.
     refs: BTreeMap<RepoName, HashMap<String, String>>,
     commits: BTreeSet<String>,
 }
 
-/// The objects in the files that a change writes.
-pub fn files_of(change: &Change) -> Files {
-    let objects = |path: &FilePath, content: &[u8]| {
-        let text = kubesync_api::source::is_manifest(path.as_str()).then(|| String::from_utf8_lossy(content));
-        text.and_then(|text| yaml::objects(&text).ok()).into_iter().flatten().map(|it| it.content).collect()
-    };
-    change.write.iter().map(|(path, content)| (path.clone(), objects(path, content))).collect()
+/// The objects in the files that a change writes. A file that cannot be read has none.
+pub fn objects_in(change: &Change) -> Vec<Object> {
+    let manifests = change.write.iter().filter(|(path, _)| kubesync_api::source::is_manifest(path.as_str()));
+    let documents = manifests.flat_map(|(_, content)| yaml::objects(&String::from_utf8_lossy(content)));
+    documents.flatten().map(|document| document.content).collect()
 }
 
 /// A mistake of the scenario's, unless git itself has failed.
@@ -61,11 +61,14 @@ impl Repos {
         let serve = async |tls, credentials| {
             Server::start(folder, ServerOptions { address, tls, credentials }).await.map_err(StepError::broken)
         };
+        let https = serve(true, None).await?;
         Ok(Self {
             folder: folder.to_owned(),
             is_local,
             http: serve(false, None).await?,
-            https: serve(true, None).await?,
+            ssh: SshServer::start(folder, address).await.map_err(StepError::broken)?,
+            tunnel: Tunnel::start(&https).await.map_err(StepError::broken)?,
+            https,
             private: serve(false, Some(Credentials { username: USERNAME.to_owned(), token: token.clone() })).await?,
             token,
             refs: BTreeMap::new(),
@@ -130,28 +133,39 @@ impl Repos {
     }
 
     /// The value of `${git.…}`.
-    pub fn server_field(&self, field: GitField) -> &str {
+    pub fn server_field(&self, field: GitField) -> String {
         match field {
-            GitField::Authority => self.https.authority().unwrap_or_default(),
-            GitField::Username => USERNAME,
-            GitField::Token => &self.token,
+            GitField::Authority => self.https.authority().unwrap_or_default().to_owned(),
+            GitField::Username => USERNAME.to_owned(),
+            GitField::Token => self.token.clone(),
+            GitField::CookieFile => self.private.cookie_file().unwrap_or_default(),
+            GitField::SshKey => self.ssh.user_key(),
+            GitField::KnownHosts => self.ssh.known_hosts(),
+            GitField::Proxy => self.tunnel.url(),
         }
+    }
+
+    /// The ports of the servers that speak HTTP or HTTPS.
+    pub fn ports(&self) -> [u16; 3] {
+        [&self.http, &self.https, &self.private].map(|server| server.address().port())
     }
 
     /// The value of `${repo.NAME.…}`.
     pub fn field(&self, name: &RepoName, field: RepoField) -> Result<String, String> {
         let repository = Repository::open(&self.folder.join(name.as_str())).map_err(|error| error.to_string())?;
-        let server = match field {
+        let url = match field {
             RepoField::Commit => {
                 let head = self.resolve(name, DEFAULT_BRANCH).map(str::to_owned);
                 return head.ok_or_else(|| format!("the repository {name} has no commit on {DEFAULT_BRANCH}"));
             }
             RepoField::Url if self.is_local => return Ok(repository.url().to_owned()),
-            RepoField::Url | RepoField::HttpUrl => &self.http,
-            RepoField::HttpsUrl => &self.https,
-            RepoField::PrivateUrl => &self.private,
+            RepoField::Url | RepoField::HttpUrl => self.http.url(&repository),
+            RepoField::HttpsUrl => self.https.url(&repository),
+            RepoField::PrivateUrl => self.private.url(&repository),
+            RepoField::SshUrl => self.ssh.url(&repository),
+            RepoField::ProxiedUrl => Tunnel::url_behind(&self.https, &repository),
         };
-        server.url(&repository).map_err(|error| error.to_string())
+        url.map_err(|error| error.to_string())
     }
 }
 

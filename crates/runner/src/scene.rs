@@ -3,11 +3,11 @@
 use std::{collections::BTreeSet, net::IpAddr, path::Path, rc::Rc, time::Duration};
 
 use kubesync_api::{resource_group, source::is_kustomization, sync};
-use kubesync_infra::git::Change;
+use kubesync_infra::{engine::note_served_ports, git::Change};
 use kubesync_objects::{Cluster, Object, ObjectRef, Selector, concurrently, yaml};
 use kubesync_scenario::{
     RepoName,
-    placeholder::{self, GitField, Placeholder, Vars},
+    placeholder::{self, GitField, Placeholder, RegistryField, Vars},
 };
 use serde_json::Value;
 
@@ -17,7 +17,8 @@ use crate::{
     gates::Gates,
     history::History,
     outcome::Lane,
-    repos::{Repos, files_of},
+    published::Published,
+    repos::{Repos, objects_in},
     secrets::Secrets,
     site::Site,
     timeline::Timeline,
@@ -32,6 +33,7 @@ pub struct Scene {
     pub cluster: Cluster,
     pub timeline: Timeline,
     pub repos: Repos,
+    pub published: Published,
     pub created: Created,
     pub history: History,
     pub gates: Gates,
@@ -50,7 +52,12 @@ impl Scene {
         let folder = tempfile::TempDir::with_prefix_in("scenario-", site.entry.folder()).map_err(StepError::broken)?;
         let (cluster, timeline, secrets) = (site.within(PREPARATION_LIMIT), Timeline::start(), Secrets::default());
         let repos = Repos::new(&folder.path().join("git"), git_address, reads_files).await?;
-        secrets.add(repos.server_field(GitField::Token));
+        let published = Published::new(git_address).await?;
+        secrets.add(&repos.server_field(GitField::Token));
+        secrets.add(&repos.server_field(GitField::SshKey));
+        secrets.add(&published.field(RegistryField::Password));
+        note_served_ports(site.entry.folder(), &[repos.ports(), published.ports()].concat())
+            .map_err(StepError::broken)?;
         Ok(Self {
             site: Rc::clone(site),
             created: Created::begin(&cluster, site.is_disposable).await.map_err(StepError::into_broken)?,
@@ -58,6 +65,7 @@ impl Scene {
             cluster,
             timeline,
             repos,
+            published,
             gates: Gates::default(),
             secrets,
             saved: Vars::new(),
@@ -82,6 +90,7 @@ impl Scene {
         match placeholder {
             Placeholder::Repo(name, field) => self.repos.field(name, *field).map(Value::from),
             Placeholder::Git(field) => Ok(self.repos.server_field(*field).into()),
+            Placeholder::Registry(field) => Ok(self.published.field(*field).into()),
             Placeholder::Var(name) => match own.get(name).cloned() {
                 // It is written in a file, and may be another placeholder. A saved value is data, and stays as it is.
                 Some(mut value) => {
@@ -97,17 +106,26 @@ impl Scene {
 
     /// Commits a change, and gives the commit's ID.
     pub async fn commit(&mut self, repo: &RepoName, branch: &str, change: &Change) -> Result<String> {
-        let written = files_of(change);
-        self.before_writing(&written.values().flatten().collect::<Vec<_>>()).await?;
-        for (_, content) in change.write.iter().filter(|(path, _)| is_kustomization(path.as_str())) {
-            let documents = yaml::documents(&String::from_utf8_lossy(content)).unwrap_or_default();
-            for document in documents {
-                self.secrets.add_from_kustomization(&document.content);
-            }
-        }
+        self.before_publishing(change).await?;
         let id = self.repos.commit(repo, branch, change).await?;
         self.timeline.note(Lane::Commit, format!("{id:.7} on {branch} of {repo}"));
         Ok(id)
+    }
+
+    /// Takes note of what is about to go into a commit or an image.
+    pub async fn before_publishing(&mut self, change: &Change) -> Result<()> {
+        for (_, content) in change.write.iter().filter(|(path, _)| is_kustomization(path.as_str())) {
+            if !self.site.is_disposable {
+                let advice = "add `requires: [own-cluster]`";
+                return Err(StepError::failed(format_args!(
+                    "a kustomization needs a cluster that the run makes; {advice}"
+                )));
+            }
+            for document in yaml::documents(&String::from_utf8_lossy(content)).unwrap_or_default() {
+                self.secrets.add_from_kustomization(&document.content);
+            }
+        }
+        self.before_writing(&objects_in(change).iter().collect::<Vec<_>>()).await
     }
 
     /// Takes note of objects that are about to be written or committed, and of the Namespaces that they are in.

@@ -123,7 +123,7 @@ impl<'a> Lint<'a> {
                 self.named.push((repo.clone(), place.clone()));
                 Ok(())
             }
-            Placeholder::Git(_) => Ok(()),
+            Placeholder::Git(_) | Placeholder::Registry(_) => Ok(()),
         }
     }
 

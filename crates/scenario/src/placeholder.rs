@@ -2,20 +2,38 @@
 
 use std::str::FromStr;
 
+use kubesync_infra::registry::Door;
 use kubesync_objects::did_you_mean;
 use serde_json::Value;
 
 use crate::values::RepoName;
 
-const REPO_FIELDS: [(&str, RepoField); 5] = [
+const REPO_FIELDS: [(&str, RepoField); 7] = [
     ("commit", RepoField::Commit),
     ("url", RepoField::Url),
     ("http_url", RepoField::HttpUrl),
     ("https_url", RepoField::HttpsUrl),
     ("private_url", RepoField::PrivateUrl),
+    ("ssh_url", RepoField::SshUrl),
+    ("proxied_url", RepoField::ProxiedUrl),
 ];
-const GIT_FIELDS: [(&str, GitField); 3] =
-    [("ca", GitField::Authority), ("username", GitField::Username), ("token", GitField::Token)];
+const GIT_FIELDS: [(&str, GitField); 7] = [
+    ("ca", GitField::Authority),
+    ("username", GitField::Username),
+    ("token", GitField::Token),
+    ("cookie_file", GitField::CookieFile),
+    ("ssh_key", GitField::SshKey),
+    ("known_hosts", GitField::KnownHosts),
+    ("proxy", GitField::Proxy),
+];
+const REGISTRY_FIELDS: [(&str, RegistryField); 6] = [
+    ("host", RegistryField::Host(Door::Plain)),
+    ("https_host", RegistryField::Host(Door::Secure)),
+    ("private_host", RegistryField::Host(Door::Private)),
+    ("ca", RegistryField::Authority),
+    ("username", RegistryField::Username),
+    ("password", RegistryField::Password),
+];
 
 /// What a placeholder stands for.
 #[derive(Debug)]
@@ -24,6 +42,8 @@ pub enum Placeholder {
     Repo(RepoName, RepoField),
     /// Something about the git server.
     Git(GitField),
+    /// Something about the registry.
+    Registry(RegistryField),
     /// A variable.
     Var(String),
 }
@@ -41,6 +61,10 @@ pub enum RepoField {
     HttpsUrl,
     /// Its address over HTTP, behind a login.
     PrivateUrl,
+    /// Its address over SSH.
+    SshUrl,
+    /// An address over HTTPS that only [`GitField::Proxy`] can reach.
+    ProxiedUrl,
 }
 
 /// The last part of `${git.…}`.
@@ -52,6 +76,27 @@ pub enum GitField {
     Username,
     /// The token for it.
     Token,
+    /// A cookie file that logs in there too.
+    CookieFile,
+    /// The private key for [`RepoField::SshUrl`].
+    SshKey,
+    /// That server's line for a `known_hosts` file.
+    KnownHosts,
+    /// The URL of the proxy for [`RepoField::ProxiedUrl`].
+    Proxy,
+}
+
+/// The last part of `${registry.…}`.
+#[derive(Clone, Copy, Debug)]
+pub enum RegistryField {
+    /// An address with its port.
+    Host(Door),
+    /// The authority of its HTTPS, in PEM.
+    Authority,
+    /// The user name for [`Door::Private`].
+    Username,
+    /// The password for it.
+    Password,
 }
 
 impl FromStr for Placeholder {
@@ -68,11 +113,14 @@ impl FromStr for Placeholder {
         match text.split('.').collect::<Vec<_>>()[..] {
             ["vars", name] => check_var_name(name).map(|()| Self::Var(name.to_owned())),
             ["git", name] => field(text, name, &GIT_FIELDS).map(Self::Git),
+            ["registry", name] => field(text, name, &REGISTRY_FIELDS).map(Self::Registry),
             ["repo", repo, name] => {
                 let repo = RepoName::try_from(repo.to_owned()).map_err(|error| error.to_string())?;
                 Ok(Self::Repo(repo, field(text, name, &REPO_FIELDS)?))
             }
-            _ => Err(format!("${{{text}}} is none of ${{repo.NAME.FIELD}}, ${{git.FIELD}} and ${{vars.NAME}}")),
+            _ => Err(format!(
+                "${{{text}}} is none of ${{repo.NAME.FIELD}}, ${{git.FIELD}}, ${{registry.FIELD}} and ${{vars.NAME}}"
+            )),
         }
     }
 }
@@ -111,7 +159,13 @@ pub fn fill_with(
     let mut parts = text.split("${");
     let mut filled = parts.next().unwrap_or_default().to_owned();
     for part in parts {
-        let is_ours = |(inner, _): &(&str, &str)| ["repo.", "git.", "vars."].iter().any(|it| inner.starts_with(it));
+        let is_ours = |(inner, _): &(&str, &str)| {
+            // Manifests have texts such as `${registry.url}` of their own, so only ours and slips in them count.
+            let names = || REGISTRY_FIELDS.iter().map(|(name, _)| *name);
+            let is_field = |name| names().any(|known| known == name) || !did_you_mean(name, names()).is_empty();
+            ["repo.", "git.", "vars."].iter().any(|it| inner.starts_with(it))
+                || inner.strip_prefix("registry.").is_some_and(is_field)
+        };
         match part.split_once('}').filter(is_ours) {
             Some((inner, _)) if inner.starts_with("vars.") && filled.ends_with('$') => filled.extend(["{", part]),
             Some((inner, rest)) => match lookup(&inner.parse()?)? {
@@ -157,6 +211,7 @@ mod tests {
 
     #[rstest]
     #[case::only_ours("${HOME} ${repo.a.url}/${git.ca} ${", json!("${git.ca}"), json!("${HOME} ${git.ca}/${git.ca} ${"))]
+    #[case::a_manifests_own("${registry.url}", json!(3), json!("${registry.url}"))]
     #[case::whole("${vars.n}", json!(3), json!(3))]
     #[case::part("${vars.n}${vars.n}", json!(3), json!("33"))]
     #[case::escaped("$${vars.n}", json!(3), json!("${vars.n}"))]

@@ -12,6 +12,7 @@ const FROM_VARIABLES: [(&str, &[&str]); 4] = [
     ("workflow-run", &["GITHUB_RUN_ID"]),
 ];
 
+/// What a report says of the program, and of the job that ran it.
 pub async fn of_this_run() -> BTreeMap<String, String> {
     let mut facts = BTreeMap::from([("kubesync".to_owned(), env!("CARGO_PKG_VERSION").to_owned())]);
     // A periodic job has no variable for its commit.

@@ -4,6 +4,7 @@ mod controllers;
 mod existing;
 mod files;
 mod language;
+mod publishing;
 mod steps;
 mod suite;
 mod verify;

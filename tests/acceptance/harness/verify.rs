@@ -1,6 +1,9 @@
 //! `kubesync verify`.
 
-use std::{ffi::OsStr, os::unix::{ffi::OsStrExt as _, fs::symlink}};
+use std::{
+    ffi::OsStr,
+    os::unix::{ffi::OsStrExt as _, fs::symlink},
+};
 
 use kubesync_tests::Sandbox;
 use serde_json::{Value, json};
@@ -132,7 +135,12 @@ fn commit_all(sandbox: &Sandbox) {
 #[track_caller]
 fn results(code: i32, sandbox: &Sandbox, args: &[&str]) -> Vec<Value> {
     let output = sandbox.kubesync([&["verify", "--format", "json"], args].concat()).output().unwrap();
-    assert_eq!(output.status.code(), Some(code), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
+    assert_eq!(
+        output.status.code(),
+        Some(code),
+        "{}",
+        String::from_utf8_lossy(&[output.stdout, output.stderr].concat())
+    );
     serde_json::from_slice::<Value>(&output.stdout).unwrap()["results"].as_array().unwrap().clone()
 }
 
@@ -149,7 +157,11 @@ fn a_folder_that_breaks_a_rule_needs_no_cluster() {
     sandbox.write("repo/tree/system/repo.yaml", REPO);
     sandbox.write("repo/tree/namespaces/shop/ns.yaml", namespace("kiosk"));
     sandbox.write("repo/names/\n::error::forged\u{1b}[2J.yaml", "a: [");
-    std::fs::write(sandbox.path("repo/names").join(OsStr::from_bytes(b"caf\xe9.yaml")), namespace("a.b") + "status: {a: b}").unwrap();
+    std::fs::write(
+        sandbox.path("repo/names").join(OsStr::from_bytes(b"caf\xe9.yaml")),
+        namespace("a.b") + "status: {a: b}",
+    )
+    .unwrap();
     sandbox.write("outside/kustomization.yaml", "resources: []");
     sandbox.write("repo/linked/kustomization.yaml", "resources: [base]");
     symlink("../../outside", sandbox.path("repo/linked/base")).unwrap();
@@ -202,7 +214,8 @@ fn a_submodule_is_read_if_it_is_there_and_otherwise_leaves_no_verdict() {
 #[test]
 fn folders_share_a_cluster_and_are_each_judged_alone() {
     let sandbox = Sandbox::default();
-    let annotated = |name, annotation| config_map("shop", name, "").replace("}\n", &format!(", annotations: {{{annotation}}}}}\n"));
+    let annotated =
+        |name, annotation| config_map("shop", name, "").replace("}\n", &format!(", annotations: {{{annotation}}}}}\n"));
     sandbox.write("repo/defines/all.yaml", format!("{CRD}\n---\n{ANVIL}\n---\n{}", POLICY.replace("VERBS", "CREATE")));
     sandbox.write("repo/uses/anvil.yaml", ANVIL);
     sandbox.write("repo/uses/plums.yaml", config_map("shop", "plums", ""));
@@ -211,10 +224,18 @@ fn folders_share_a_cluster_and_are_each_judged_alone() {
     sandbox.write("repo/ns.yaml", namespace("shop"));
     sandbox.write("repo/overlay/kustomization.yaml", "resources: [../ns.yaml]");
     let pod = "{metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}}";
-    let web = format!("metadata: {{name: web, namespace: shop}}\nspec: {{selector: {{matchLabels: {{a: b}}}}, template: {pod}}}");
+    let web = format!(
+        "metadata: {{name: web, namespace: shop}}\nspec: {{selector: {{matchLabels: {{a: b}}}}, template: {pod}}}"
+    );
     sandbox.write("repo/waits/web.yaml", format!("apiVersion: apps/v1\nkind: Deployment\n{web}"));
-    sandbox.write("repo/waits/a.yaml", annotated("a", "config.kubernetes.io/depends-on: apps/namespaces/shop/Deployment/web"));
-    sandbox.write("repo/waits/sync.yaml", "apiVersion: configsync.gke.io/v1alpha1\nkind: RepoSync\nmetadata: {name: a, namespace: shop}");
+    sandbox.write(
+        "repo/waits/a.yaml",
+        annotated("a", "config.kubernetes.io/depends-on: apps/namespaces/shop/Deployment/web"),
+    );
+    sandbox.write(
+        "repo/waits/sync.yaml",
+        "apiVersion: configsync.gke.io/v1alpha1\nkind: RepoSync\nmetadata: {name: a, namespace: shop}",
+    );
     commit_all(&sandbox);
 
     let folders = ["repo/defines", "repo/uses", "repo/empty", "repo/elsewhere", "repo/overlay", "repo/waits"];
@@ -235,7 +256,10 @@ fn folders_share_a_cluster_and_are_each_judged_alone() {
 fn a_repo_sync_gets_a_verdict_for_each_cluster_within_its_role() {
     let sandbox = Sandbox::default();
     let only_in_eu = "{name: a, annotations: {configsync.gke.io/cluster-name-selector: eu}}";
-    sandbox.write("team/role.yaml", format!("apiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nmetadata: {only_in_eu}"));
+    sandbox.write(
+        "team/role.yaml",
+        format!("apiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nmetadata: {only_in_eu}"),
+    );
     sandbox.write("team/anvil.yaml", ANVIL);
     let args = "team --namespace shop --unknown-kinds assume --cluster-name us --cluster-name eu";
     let found = results(1, &sandbox, &args.split(' ').collect::<Vec<_>>());
@@ -253,11 +277,13 @@ fn an_upgrade_meets_the_policies_and_may_be_forbidden_to_prune() {
     let old = sandbox.write("repo/pruned/old.yaml", config_map("shop", "old", ""));
     commit_all(&sandbox);
     sandbox.write("repo/guarded/plums.yaml", config_map("shop", "plums", ""));
-    sandbox.write("repo/new/all.yaml", config_map("shop", "plums", "---\n") + &POLICY.replace("VERBS", "CREATE, UPDATE"));
+    sandbox
+        .write("repo/new/all.yaml", config_map("shop", "plums", "---\n") + &POLICY.replace("VERBS", "CREATE, UPDATE"));
     sandbox.write("repo/pruned/long.yaml", long("after"));
     std::fs::remove_file(old).unwrap();
 
-    let found = results(1, &sandbox, &["repo/guarded", "repo/new", "repo/pruned", "--from", "HEAD", "--fail-on", "prune"]);
+    let found =
+        results(1, &sandbox, &["repo/guarded", "repo/new", "repo/pruned", "--from", "HEAD", "--fail-on", "prune"]);
     has(&found[0], "errors", "no plums");
     has(&found[1], "errors", "no plums");
     assert_eq!([&found[2]["verdict"], &found[2]["errors"]], [&json!("failed"), &json!([])]);

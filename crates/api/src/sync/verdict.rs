@@ -76,8 +76,13 @@ impl SyncObject {
         }
 
         let fetched = status.source.commit.as_str();
+        // A chart's version is never abbreviated: 1.0.0 is not 1.0.0-rc.1.
+        let is_meant = |wanted: &str| match spec.source_type {
+            SourceType::Helm => fetched.trim_start_matches('v') == wanted.trim_start_matches('v'),
+            SourceType::Git | SourceType::Oci => fetched.starts_with(wanted),
+        };
         // A failed fetch leaves the commit empty, and counts against whichever commit was wanted.
-        if let Some(wanted) = commit.filter(|wanted| !fetched.is_empty() && !fetched.starts_with(wanted)) {
+        if let Some(wanted) = commit.filter(|wanted| !fetched.is_empty() && !is_meant(wanted)) {
             return Verdict::Pending(format!("it has fetched commit {fetched}, not {wanted}"));
         }
         let is_current = |stage: &Stage| status.stage(*stage).commit == fetched && reports(spec, status.stage(*stage));
@@ -118,7 +123,7 @@ fn reports(spec: &SyncSpec, stage: &StageStatus) -> bool {
         SourceType::Oci => (spec.oci.as_ref().zip(stage.oci_status.as_ref()))
             .is_some_and(|(oci, reported)| reported.image == oci.image && reported.dir == clean_dir(oci.dir.as_ref())),
         SourceType::Helm => spec.helm.as_ref().zip(stage.helm_status.as_ref()).is_some_and(|(helm, reported)| {
-            // For a range, the status has the version that was picked from it.
+            // For a range, the status has that range or the version that was picked from it.
             let exact = set(helm.version.as_ref()).map(|version| version.trim_start_matches('v')).filter(is_exact);
             reported.repo == helm.repo
                 && reported.chart == helm.chart

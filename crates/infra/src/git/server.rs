@@ -1,22 +1,26 @@
 //! Serves a folder of repositories, read-only, over HTTP or HTTPS. `git http-backend` does the protocol.
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use http::{HeaderValue, Request, Response, StatusCode, header};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
-use kubesync_source::git;
+use kubesync_source::{Login, git};
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Repository;
 use crate::http::{plain, serve};
 use crate::pki;
+
+/// A name of an HTTPS server's that no resolver knows, so that only a request through a proxy gets there.
+pub(super) const HIDDEN_HOST: &str = "git.invalid";
+/// The cookie that may hold the token instead.
+const COOKIE: &str = "token";
 
 /// The server could not be started, or does not serve that repository.
 #[derive(Debug, thiserror::Error)]
@@ -58,6 +62,7 @@ impl Default for ServerOptions {
 /// A running git server. It stops when it is dropped.
 pub struct Server {
     backend: Arc<Backend>,
+    address: SocketAddr,
     origin: String,
     authority: Option<String>,
     _task: AbortOnDropHandle<()>,
@@ -68,28 +73,42 @@ impl Server {
     pub async fn start(root: &Path, options: ServerOptions) -> Result<Self, Error> {
         let ServerOptions { address, tls, credentials } = options;
         let cannot_listen = |source| Error::Listen { address, source };
-        let listener = TcpListener::bind((address, 0)).await.map_err(cannot_listen)?;
+        let (listener, place) = listen(address).await?;
         let scheme = if tls { "https" } else { "http" };
-        let origin = format!("{scheme}://{}", listener.local_addr().map_err(cannot_listen)?);
+        let origin = format!("{scheme}://{place}");
         let authority = tls.then(|| pki::Authority::new("kubesync git server")).transpose()?;
         let acceptor = match &authority {
-            Some(authority) => Some(authority.server(address)?.acceptor().map_err(cannot_listen)?),
+            Some(authority) => {
+                Some(authority.server_also_called(address, &[HIDDEN_HOST])?.acceptor().map_err(cannot_listen)?)
+            }
             None => None,
         };
-        let basic = |Credentials { username, token }| {
-            format!("Basic {}", BASE64_STANDARD.encode(format!("{username}:{token}")))
-        };
-        let backend = Arc::new(Backend { root: root.to_owned(), authorization: credentials.map(basic) });
+        let backend = Arc::new(Backend { root: root.to_owned(), credentials });
         let shared = Arc::clone(&backend);
         let task = serve(listener, acceptor, move |request| Arc::clone(&shared).answer(request));
-        Ok(Self { backend, origin, authority: authority.map(|authority| authority.certificate()), _task: task })
+        Ok(Self {
+            backend,
+            address: place,
+            origin,
+            authority: authority.map(|authority| authority.certificate()),
+            _task: task,
+        })
     }
 
     /// The URL of a repository in the served folder.
     pub fn url(&self, repository: &Repository) -> Result<String, Error> {
-        let path = repository.path();
-        let inside = path.strip_prefix(&self.backend.root).map_err(|_| Error::NotServed(path.to_owned()))?;
-        Ok(format!("{}/{}", self.origin, inside.display()))
+        Ok(format!("{}/{}", self.origin, path_in(&self.backend.root, repository)?.display()))
+    }
+
+    /// Where it listens.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// A cookie file that logs in, if it wants a login.
+    pub fn cookie_file(&self) -> Option<String> {
+        let token = &self.backend.credentials.as_ref()?.token;
+        Some(format!("{}\tFALSE\t/\tFALSE\t0\t{COOKIE}\t{token}\n", self.address.ip()))
     }
 
     /// The certificate that clients must trust, as PEM, if it serves HTTPS.
@@ -98,16 +117,30 @@ impl Server {
     }
 }
 
+/// Listens on a free port.
+pub(super) async fn listen(address: IpAddr) -> Result<(TcpListener, SocketAddr), Error> {
+    let bound = TcpListener::bind((address, 0)).await.and_then(|listener| Ok((listener.local_addr()?, listener)));
+    bound.map(|(place, listener)| (listener, place)).map_err(|source| Error::Listen { address, source })
+}
+
+pub(super) fn path_in<'a>(root: &Path, repository: &'a Repository) -> Result<&'a Path, Error> {
+    repository.path().strip_prefix(root).map_err(|_| Error::NotServed(repository.path().to_owned()))
+}
+
 struct Backend {
     root: PathBuf,
-    authorization: Option<String>,
+    credentials: Option<Credentials>,
 }
 
 impl Backend {
     async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Response<Bytes> {
         let (request, body) = request.into_parts();
         let header = |name: &str| request.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
-        if self.authorization.as_ref().is_some_and(|wanted| wanted != header("authorization")) {
+        let is_shown = |Credentials { username, token }: &Credentials| {
+            header("authorization") == format!("Basic {}", Login::new(username, token).encoded())
+                || header("cookie") == format!("{COOKIE}={token}")
+        };
+        if !self.credentials.as_ref().is_none_or(is_shown) {
             let mut challenge = plain(StatusCode::UNAUTHORIZED, "wrong or missing credentials\n");
             challenge.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Basic realm=\"git\""));
             return challenge;

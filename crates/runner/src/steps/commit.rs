@@ -3,19 +3,17 @@
 use std::{
     collections::BTreeMap,
     fmt::{self, Write as _},
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
 use kubesync_api::source::is_kustomization;
 use kubesync_infra::git::{Change, DEFAULT_BRANCH, FilePath};
-use kubesync_scenario::{
-    Capability, Form, Lint, Modifiers, RepoName, RepoPath, listing, placeholder::RepoField, require,
-};
+use kubesync_scenario::{Capability, Form, Lint, Modifiers, RepoName, RepoPath, listing, placeholder::RepoField};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::branch::check_ref;
+use super::{branch::check_ref, content::Content};
 use crate::{
     context::{Context, Outputs, Play},
     error::{Result, StepError},
@@ -64,29 +62,15 @@ impl Play for Commit {
         self.submodules.values().try_for_each(|repo| lint.require_commit(repo))?;
         lint.commit_to(&self.repo);
         self.branch.iter().chain(&self.tag).try_for_each(|name| check_ref(name))?;
-        require(self.to.is_none() || self.from.is_some(), "`to` is the place for `from`")?;
-        for from in self.from.iter().filter(|from| !from.to_string_lossy().contains("${")) {
-            files_at(&lint.path(from), self.to.as_ref())?;
-        }
-        for (path, content) in &self.write {
-            let is_content = matches!(content, Value::String(_) | Value::Object(_))
-                || content.as_array().is_some_and(|items| items.iter().all(Value::is_object));
-            require(is_content, &format!("{} must be text, an object or a list of objects", path.0))?;
-            let is_numbered = self.copies.is_none() || path.0.as_str().contains("${index}");
-            require(is_numbered, &format!("with `copies`, the path {} needs `${{index}}`", path.0))?;
-        }
-        Ok(())
+        self.content().lint(lint)
     }
 
     async fn play(self, context: &mut Context<'_>) -> Result<Outputs> {
         let (scene, branch) = (&mut *context.scene, self.branch.as_deref().unwrap_or(DEFAULT_BRANCH));
         let repository = scene.repos.open(&self.repo).await?;
-        let mut change = self.change(context.folder).map_err(StepError::failed)?;
-        if !scene.site.is_disposable && change.write.keys().any(|path| is_kustomization(path.as_str())) {
-            return Err(StepError::failed(
-                "a kustomization needs a cluster that the run makes; add `requires: [own-cluster]`",
-            ));
-        }
+        let write = self.content().files(context.folder).map_err(StepError::failed)?;
+        let remove = self.remove.iter().map(|path| path.0.clone()).collect();
+        let mut change = Change { write, remove, ..Change::default() };
         if !self.submodules.is_empty() {
             let file: FilePath = ".gitmodules".parse().map_err(StepError::broken)?;
             let mut listed = String::new();
@@ -109,38 +93,8 @@ impl Play for Commit {
 }
 
 impl Commit {
-    fn change(&self, folder: &Path) -> Result<Change, String> {
-        let mut change =
-            Change { remove: self.remove.iter().map(|path| path.0.clone()).collect(), ..Change::default() };
-        for (path, file) in self
-            .from
-            .iter()
-            .map(|from| files_at(&folder.join(from), self.to.as_ref()))
-            .next()
-            .transpose()?
-            .into_iter()
-            .flatten()
-        {
-            change.write.insert(
-                path,
-                std::fs::read(&file).map_err(|error| format!("cannot read {}: {error}", file.display()))?,
-            );
-        }
-        for (path, content) in &self.write {
-            let text = file_text(content);
-            let Some(copies) = self.copies else {
-                change.write.insert(path.0.clone(), text.into());
-                continue;
-            };
-            for index in 1..=copies.get() {
-                let numbered = |text: &str| text.replace("${index}", &index.to_string());
-                change.write.insert(
-                    RepoPath::try_from(numbered(path.0.as_str())).map_err(|it| it.to_string())?.0,
-                    numbered(&text).into(),
-                );
-            }
-        }
-        Ok(change)
+    fn content(&self) -> Content<'_> {
+        Content { from: self.from.as_deref(), to: self.to.as_ref(), write: &self.write, copies: self.copies }
     }
 
     /// Adds to `listed`, the text of `.gitmodules`, those that it lacks.
@@ -155,35 +109,6 @@ impl Commit {
             }
         }
         Ok(())
-    }
-}
-
-/// Each file in a folder, or the one file, by its path in the repository. Links are followed.
-fn files_at(from: &Path, to: Option<&RepoPath>) -> Result<BTreeMap<FilePath, PathBuf>, String> {
-    let mut files = BTreeMap::new();
-    for entry in walkdir::WalkDir::new(from).follow_links(true).into_iter().filter_entry(|it| it.file_name() != ".git")
-    {
-        let entry = entry.map_err(|error| format!("cannot read {}: {error}", from.display()))?;
-        if entry.file_type().is_file() {
-            let place = Path::new(to.map_or("", |to| to.0.as_str()));
-            let path = match entry.path().strip_prefix(from) {
-                Ok(within) if entry.depth() > 0 => place.join(within),
-                _ if to.is_some() => place.to_owned(),
-                _ => entry.file_name().into(),
-            };
-            let path = path.to_str().ok_or_else(|| format!("the name of {} is not UTF-8", entry.path().display()))?;
-            files.insert(path.parse::<FilePath>().map_err(|error| error.to_string())?, entry.into_path());
-        }
-    }
-    require(!files.is_empty(), &format!("{} holds no file", from.display())).map(|()| files)
-}
-
-/// JSON is YAML too, and leaves no doubt about any scalar.
-fn file_text(content: &Value) -> String {
-    match content {
-        Value::String(text) => text.clone(),
-        Value::Array(objects) => objects.iter().map(file_text).collect::<Vec<_>>().join("---\n"),
-        object => format!("{object:#}\n"),
     }
 }
 

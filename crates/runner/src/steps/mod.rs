@@ -15,13 +15,16 @@ use crate::{
 
 pub(crate) mod apply;
 mod branch;
+mod chart;
 mod cluster_name;
 mod commit;
+mod content;
 mod delete;
 mod expect;
 mod fault;
 mod gone;
 mod hold;
+mod image;
 mod in_order;
 mod logs;
 mod metric;
@@ -106,6 +109,8 @@ macro_rules! actions {
 actions! {
     commit: Commit,
     branch: Branch,
+    image: Image,
+    chart: Chart,
     synced: Synced,
     sync_error: SyncError,
     stalled: Stalled,

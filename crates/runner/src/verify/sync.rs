@@ -164,7 +164,7 @@ impl Verification<'_> {
 
     async fn create_sync(&self, scene: &mut Scene, testbed: &Testbed, has_pods: bool) -> Result<()> {
         let period = if testbed.subjects.engine()?.host().is_local() { "100ms" } else { "1s" };
-        let repo = scene.repos.field(&RepoName::default(), RepoField::Url).map_err(StepError::broken)?;
+        let repo = scene.repos.field(&RepoName::default(), RepoField::Url).map_err(StepError::failed)?;
         let mut sync = Object::new(&(&self.settings.sync).into());
         sync.json_mut()["spec"] = json!({
             "sourceFormat": if self.folder.format == SourceFormat::Hierarchy { "hierarchy" } else { "unstructured" },

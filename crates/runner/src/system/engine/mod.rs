@@ -202,7 +202,7 @@ impl System for Engine {
             pod = Some(newest.map(|it| it.name().to_owned()).unwrap_or_default());
         }
         let fetched = Some(&*sync.status.source.commit).filter(|commit| !commit.is_empty());
-        let commit = syncs::head(scene, &sync).or(fetched).map(str::to_owned);
+        let commit = syncs::head(scene, &sync).or(fetched.map(str::to_owned));
         let is_synced = matches!(sync.verdict(commit.as_deref()), Verdict::Synced { .. });
         let scope = Scope { sync: sync.id(), generation: sync.metadata.generation, pod };
         Ok(samples::scrape(self.host(), &scene.cluster).await.and_then(|all| {

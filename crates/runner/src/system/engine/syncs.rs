@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use kubesync_api::{
     keys::{DELETION_POLICY, MANAGER},
     resource_group::{self, ResourceGroupSpec},
-    sync::{self, Stage, SyncId, SyncKind, SyncObject, Verdict},
+    sync::{self, SourceType, Stage, SyncId, SyncKind, SyncObject, Verdict},
 };
 use kubesync_objects::{Apply, Error, Object, ObjectRef, Selector, Unmet, apply::delete};
 use kubesync_scenario::{RepoName, placeholder::RepoField};
@@ -14,6 +14,8 @@ use serde_json::{Value, json};
 use crate::{
     error::{Result, StepError},
     host::Host,
+    published::Published,
+    repos::Repos,
     scene::Scene,
     system::WantedVerdict,
 };
@@ -37,9 +39,16 @@ pub async fn create_root_sync(scene: &mut Scene, host: &dyn Host, id: &SyncId, m
     Ok(())
 }
 
-/// The commit that the sync should be at, if its source is one of the scenario's repositories.
-pub fn head<'a>(scene: &'a Scene, sync: &SyncObject) -> Option<&'a str> {
-    scene.repos.head(sync.spec.git.as_ref()?)
+/// The commit, digest or version that the sync should be at, if its source is one of the scenario's.
+pub fn head(scene: &Scene, sync: &SyncObject) -> Option<String> {
+    head_in(&scene.repos, &scene.published, sync)
+}
+
+fn head_in(repos: &Repos, published: &Published, sync: &SyncObject) -> Option<String> {
+    match sync.spec.source_type {
+        SourceType::Git => repos.head(sync.spec.git.as_ref()?).map(str::to_owned),
+        SourceType::Oci | SourceType::Helm => published.head(&sync.spec),
+    }
 }
 
 /// The syncs that the scenario made, directly or through a repository or Terraform.
@@ -50,6 +59,7 @@ pub async fn of_scene(scene: &Scene) -> Result<Vec<(Object, SyncObject)>, Error>
         for live in scene.cluster.list(&kind, &Selector::default()).await? {
             let Ok(sync) = live.parse::<SyncObject>() else { continue };
             if scene.created.covers(&live)
+                || scene.published.is_source_of(&sync.spec)
                 || sync.spec.git.as_ref().is_some_and(|git| scene.repos.named_by(git).is_some())
             {
                 own.push((live, sync));
@@ -76,14 +86,14 @@ pub async fn members(scene: &Scene, id: &SyncId) -> Result<Vec<Object>, Error> {
 }
 
 pub async fn await_verdict(scene: &Scene, wanted: WantedVerdict<'_>) -> Result<Object> {
-    let (repos, WantedVerdict { sync: id, words, accept }) = (&scene.repos, wanted);
+    let (Scene { repos, published, .. }, WantedVerdict { sync: id, words, accept }) = (scene, wanted);
     let is_stuck = lacks_a_secret_for_good(scene, id).await?;
     let check = |live: Option<&Object>| {
         let live = live.ok_or_else(|| Unmet::NotYet(format!("wanted {words}, found no such sync")))?;
         let sync: SyncObject =
             live.parse().map_err(|error| Unmet::NotYet(format!("the sync cannot be read: {error}")))?;
-        let head = sync.spec.git.as_ref().and_then(|git| repos.head(git));
-        let verdict = sync.verdict(head);
+        let head = head_in(repos, published, &sync);
+        let verdict = sync.verdict(head.as_deref());
         let found = format!("wanted {words}, found: {verdict}");
         // Another sync that declares this one may be about to change it.
         let is_final = live.annotation(MANAGER).is_none()
