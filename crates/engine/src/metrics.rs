@@ -156,7 +156,7 @@ fn as_prometheus_text(open_metrics: &str) -> String {
             ["#", ..] => {}
             // A bound is a label, so `5.0` would be another series than the collector's `5`.
             _ if line.contains("_bucket{le=") => {
-                text.extend([&line.replacen(".0\"", "\"", usize::from(!line.contains("+Inf"))), "\n"])
+                text.extend([&line.replacen(".0\"", "\"", usize::from(!line.contains("+Inf"))), "\n"]);
             }
             _ => text.extend([line, "\n"]),
         }

@@ -36,7 +36,7 @@ pub fn annotation(level: &str, place: Option<&Place>, title: &str, text: &str) -
 pub fn annotations(run: &Run) -> Vec<String> {
     let annotations = run.subjects().into_iter().filter_map(|subject| {
         let Some(failure) = subject.attempts.iter().find_map(|case| case.outcome.verdict.failure()) else {
-            return Some(annotation("warning", None, subject.name, subject.warning()?));
+            return subject.warning().map(|warning| annotation("warning", None, subject.name, warning));
         };
         let level = if subject.grade == Grade::Flaky { "warning" } else { "error" };
         let title = format!("{} {}", subject.name, subject.grade.as_str());

@@ -72,7 +72,8 @@ impl Case {
         }
         let files = walkdir::WalkDir::new(folder.with_file_name("output")).into_iter().flatten();
         let lists = files.filter(|it| it.file_type().is_file()).map(|it| std::fs::read(it.path()).unwrap());
-        let items = lists.flat_map(|list| serde_json::from_slice::<Value>(&list).unwrap()["items"].as_array().cloned());
+        let items =
+            lists.filter_map(|list| serde_json::from_slice::<Value>(&list).unwrap()["items"].as_array().cloned());
         Ok(items.flatten().map(|item| comparable(without_odd_namespace(item).try_into().unwrap())).collect())
     }
 }

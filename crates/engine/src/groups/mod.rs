@@ -58,7 +58,9 @@ impl Groups {
         match change {
             Change::Listed(all) => {
                 self.followed.retain(|uid, _| all.iter().any(|group| group.uid() == uid));
-                all.into_iter().for_each(|group| self.follow(group));
+                for group in all {
+                    self.follow(group);
+                }
             }
             Change::Applied(group) => self.follow(group),
             Change::Deleted(group) => drop(self.followed.remove(group.uid())),

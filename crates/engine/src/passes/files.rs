@@ -40,7 +40,7 @@ impl Files {
             match entry {
                 Ok(entry) if entry.file_type().is_dir() => {}
                 Ok(entry) => {
-                    faults.extend(found.add(&root, &entry, format).err().map(|it| unreadable(entry.path(), it)))
+                    faults.extend(found.add(&root, &entry, format).err().map(|it| unreadable(entry.path(), it)));
                 }
                 Err(error) => {
                     let cause = error.io_error().map(ToString::to_string).unwrap_or_default();

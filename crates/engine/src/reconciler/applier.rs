@@ -120,7 +120,6 @@ impl Applier {
     }
 }
 
-#[expect(clippy::needless_pass_by_value, reason = "it is for `map_err`")]
 fn unrecorded(error: Error) -> Vec<SyncError> {
     vec![Code::Apply.error(error)]
 }

@@ -14,7 +14,7 @@ pub enum Error {
     #[error("{path:?} in the annotation {ANNOTATION} is not a JSONPath")]
     BadPath { path: String },
     #[error("{path} in the annotation {ANNOTATION} must match one field of {object}, and matches {count}")]
-    NotOneField { path: String, object: ObjectId, count: usize },
+    NotOneField { path: String, object: Box<ObjectId>, count: usize },
     #[error("the token {token:?} cannot be replaced in {path}, which is not text")]
     NotText { token: String, path: String },
 }
@@ -81,7 +81,7 @@ fn find<'a>(object: &'a Object, path: &str) -> Result<(&'a Value, String), Error
     let found = object.json().query_with_path(&standard(path)).map_err(|_| Error::BadPath { path: path.to_owned() })?;
     match <[_; 1]>::try_from(found) {
         Ok([one]) => Ok((one.val, one.path)),
-        Err(all) => Err(Error::NotOneField { path: path.to_owned(), object: object.id(), count: all.len() }),
+        Err(all) => Err(Error::NotOneField { path: path.to_owned(), object: object.id().into(), count: all.len() }),
     }
 }
 

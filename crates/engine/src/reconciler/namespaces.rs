@@ -55,7 +55,7 @@ impl Namespaces {
     }
 }
 
-async fn notify(changes: impl futures::Stream<Item = Change>, changed: Arc<Notify>) {
+async fn notify(changes: impl futures::Stream<Item = Change>, signal: Arc<Notify>) {
     let (mut changes, mut known) = (pin!(changes), HashMap::new());
     while let Some(change) = changes.next().await {
         let is_news = match change {
@@ -70,7 +70,7 @@ async fn notify(changes: impl futures::Stream<Item = Change>, changed: Arc<Notif
             Change::Broken(_) => false,
         };
         if is_news {
-            changed.notify_one();
+            signal.notify_one();
         }
     }
 }

@@ -268,7 +268,7 @@ impl Verification<'_> {
                 {
                     let (said, rest) = error.error_message.split_once("\n\n").unwrap_or((&error.error_message, ""));
                     let advice = "if your clusters get the kind from elsewhere, use --crds or --unknown-kinds assume";
-                    error.error_message = format!("{said}; {advice}\n\n{rest}").trim_end().to_owned();
+                    format!("{said}; {advice}\n\n{rest}").trim_end().clone_into(&mut error.error_message);
                 }
                 let mut problem = self.folder.now.problem((stage, error));
                 // The passes know the field's line, where an engine names only the object.
