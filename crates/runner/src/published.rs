@@ -60,6 +60,15 @@ impl Published {
         digest.rsplit(':').next().map(str::to_owned)
     }
 
+    /// Where the source is served without a login or an authority: a chart's repository, or an image by its digest.
+    pub fn open_address(&self, spec: &SyncSpec) -> Option<String> {
+        let (path, host) = (self.path_of(spec)?, self.registry.address(Door::Plain));
+        Some(match spec.source_type {
+            SourceType::Helm => format!("http://{host}/{CHARTS}"),
+            _ => format!("{host}/{}@sha256:{}", path.split([':', '@']).next()?, self.head(spec)?),
+        })
+    }
+
     /// Takes out of the text all that differs from one run of a scenario to the next.
     pub fn generalize(&self, text: &str) -> String {
         let addresses = Door::ALL.map(|door| self.registry.address(door).to_string());

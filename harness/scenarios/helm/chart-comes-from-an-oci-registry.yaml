@@ -39,3 +39,5 @@ steps:
         helm: { caCertSecretRef: { name: authority } }
   - synced: { sync: second }
   - expect: { apiVersion: v1, kind: ConfigMap, metadata: { name: prices, namespace: shop }, data: { version: 1.0.0 } }
+  - metric: { sync: second, name: config_sync_declared_resources, equals: 2 }
+  - metric: { sync: second, name: config_sync_declared_resources, equals: declared }

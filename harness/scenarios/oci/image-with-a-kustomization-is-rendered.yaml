@@ -22,3 +22,5 @@ steps:
   - synced: { sync: second }
   - expect: { apiVersion: v1, kind: ConfigMap, metadata: { name: eu-prices, namespace: shop } }
   - gone: { apiVersion: v1, kind: ConfigMap, metadata: { name: prices, namespace: shop } }
+  - metric: { sync: second, name: config_sync_declared_resources, equals: 2 }
+  - metric: { sync: second, name: config_sync_declared_resources, equals: declared }

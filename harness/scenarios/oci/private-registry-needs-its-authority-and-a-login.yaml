@@ -34,3 +34,5 @@ steps:
   - synced: { sync: second }
   - expect: { apiVersion: v1, kind: ConfigMap, metadata: { name: prices, namespace: shop } }
   - logs: { sync: second, lacks: "${registry.password}" }
+  - metric: { sync: second, name: config_sync_declared_resources, equals: 2 }
+  - metric: { sync: second, name: config_sync_declared_resources, equals: declared }

@@ -1,5 +1,5 @@
 name: repo-sync-trusts-a-private-registry
-description: A RepoSync's authority is copied for its reconciler, which cannot pull without it.
+description: A RepoSync's authority is copied for its reconciler, which cannot pull without it. The copy goes when the sync moves to git.
 tags: [source, oci]
 steps:
   - apply:
@@ -30,4 +30,18 @@ steps:
         oci: { caCertSecretRef: { name: authority } }
   - synced: { sync: team/repo-sync }
   - expect: { apiVersion: v1, kind: ConfigMap, metadata: { name: prices, namespace: team } }
-  - expect: { apiVersion: v1, kind: Secret, metadata: { name: ns-reconciler-team-authority, namespace: config-management-system } }
+  - expect: &copy { apiVersion: v1, kind: Secret, metadata: { name: ns-reconciler-team-authority, namespace: config-management-system } }
+  - commit:
+      repo: team
+      write:
+        stock.yaml: { apiVersion: v1, kind: ConfigMap, metadata: { name: stock } }
+  - patch:
+      apiVersion: configsync.gke.io/v1beta1
+      kind: RepoSync
+      metadata: { name: repo-sync, namespace: team }
+      spec:
+        sourceType: git
+        oci: null
+        git: { repo: "${repo.team.url}", branch: main, period: 200ms, auth: none }
+  - synced: { sync: team/repo-sync }
+  - gone: [*copy, { apiVersion: v1, kind: ConfigMap, metadata: { name: prices, namespace: team } }]

@@ -44,6 +44,14 @@ steps:
   - commit:
       repo: team
       write:
+        objects.yaml:
+          - { apiVersion: v1, kind: ConfigMap, metadata: { name: by-name, annotations: { configsync.gke.io/cluster-name-selector: lab } } }
+          - { apiVersion: v1, kind: ConfigMap, metadata: { name: by-label, annotations: { configmanagement.gke.io/cluster-selector: live } } }
+  - synced: { sync: team/repo-sync }
+  - gone: { apiVersion: v1, kind: ConfigMap, metadata: { name: by-name, namespace: team } }
+  - commit:
+      repo: team
+      write:
         selector.yaml:
           apiVersion: configmanagement.gke.io/v1
           kind: NamespaceSelector

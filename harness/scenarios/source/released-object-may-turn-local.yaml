@@ -26,6 +26,11 @@ steps:
   - synced: {}
   - expect: *released
   - metric: { name: config_sync_declared_resources, equals: declared }
+  - commit:
+      write:
+        prices.yaml: { apiVersion: v1, kind: ConfigMap, metadata: { name: prices, namespace: shop, annotations: { config.kubernetes.io/local-config: "true" } } }
+  - synced: {}
+  - expect: *released
   - commit: { write: { prices.yaml: *prices } }
   - synced: {}
   - expect: { apiVersion: v1, kind: ConfigMap, metadata: { name: prices, namespace: shop, annotations: { configmanagement.gke.io/managed: enabled } } }

@@ -36,7 +36,7 @@ pub enum Spec {
 
 impl Spec {
     /// The source of a valid sync, or why this engine cannot follow it.
-    pub(crate) fn of(sync: &SyncObject) -> Result<Self, String> {
+    pub fn of(sync: &SyncObject) -> Result<Self, String> {
         let is_known = |auth| matches!(auth, RegistryAuth::None | RegistryAuth::Token);
         let spec = sync.spec.clone();
         let source = match spec.source_type {
@@ -95,6 +95,11 @@ impl Spec {
                 }
             }
         })
+    }
+
+    /// The folder to sync, within what is fetched.
+    pub fn dir(&self) -> String {
+        self.origin().dir().to_owned()
     }
 
     fn origin(&self) -> Origin {

@@ -18,10 +18,15 @@ pub struct Inputs {
 
 impl Spec {
     /// The kind and the name of each object that it names in its sync's namespace.
-    pub(crate) fn inputs(&self) -> Vec<(&str, &str)> {
+    pub fn inputs(&self) -> Vec<(&str, &str)> {
         let secrets = [self.secrets().secret(), self.secrets().ca_secret()].into_iter().flatten();
         let maps = self.values_files().iter().filter_map(|file| file.name.as_deref());
         secrets.map(|name| ("Secret", name)).chain(maps.map(|name| ("ConfigMap", name))).collect()
+    }
+
+    /// The texts of a chart's values files, the weakest first, from those of its [inputs](Self::inputs) that exist.
+    pub fn values(&self, objects: &[Object]) -> Result<Vec<Vec<u8>>, String> {
+        self.values_files().iter().map(|file| values_file(file, objects)).collect()
     }
 
     fn secrets(&self) -> &sync::Access {
@@ -69,8 +74,7 @@ impl Inputs {
             access.trusts_anyone = git.no_ssl_verify == Some(true);
             access.proxy = git.proxy.clone().filter(|proxy| !proxy.is_empty());
         }
-        let values = source.values_files().iter().map(|file| values_file(file, objects)).collect::<Result<_, _>>()?;
-        Ok(Self { access, values })
+        Ok(Self { access, values: source.values(objects)? })
     }
 }
 

@@ -7,13 +7,15 @@ use kubesync_api::{
     sync::{NamespaceStrategy, SyncError, SyncObject},
 };
 use kubesync_engine::{
+    SourceSpec,
     passes::{self, Fault, Files, Selection, Target},
     served_scopes,
 };
 use kubesync_objects::{ObjectRef, Selector};
 use kubesync_scenario::placeholder::RepoField;
-use kubesync_source::{Access, Source as _, git::Checkout, kustomize::Kustomize};
+use kubesync_source::{Access, kustomize::Kustomize};
 
+use super::syncs;
 use crate::{
     error::{Result, StepError},
     scene::Scene,
@@ -23,7 +25,7 @@ fn unknowable(why: impl std::fmt::Display) -> StepError {
     StepError::failed(format_args!("`declared` cannot be worked out, as {why}; write the number"))
 }
 
-/// Counts what the sync's head commit declares, from the files and without asking the engine that is under test.
+/// Counts what the sync's head commit, image or chart declares, from the files and without asking the engine that is under test.
 pub async fn count(scene: &Scene, sync: &SyncObject) -> Result<u32> {
     let refused = |faults: Vec<Fault>| {
         let errors: Vec<_> = faults.into_iter().map(|fault| SyncError::from(fault).to_string()).collect();
@@ -52,15 +54,32 @@ pub async fn count(scene: &Scene, sync: &SyncObject) -> Result<u32> {
 }
 
 async fn files(scene: &Scene, sync: &SyncObject, target: &Target) -> Result<Result<Files, Vec<Fault>>> {
-    let source = sync.spec.git.as_ref().and_then(|git| Some((git, scene.repos.named_by(git)?, scene.repos.head(git)?)));
-    let (git, name, commit) = source.ok_or_else(|| unknowable("the sync follows none of the scenario's commits"))?;
-    let repo = scene.repos.field(name, RepoField::HttpUrl).map_err(StepError::failed)?;
-    let mut checkout = Checkout::new(scene.folder(), &repo, commit).map_err(StepError::broken)?;
-    let fetched = checkout.fetch(&Access::default()).await.map_err(StepError::broken)?;
-    let (dir, output) = (git.status().dir, scene.folder().join("declared"));
-    let kustomize = Kustomize::new(Arc::new(scene.site.tools.clone()), false);
+    let source = pinned(scene, sync).ok_or_else(|| unknowable("the sync follows nothing that the scenario made"))?;
+    let mut inputs = Vec::new();
+    for (kind, name) in source.inputs().into_iter().filter(|(kind, _)| *kind == "ConfigMap") {
+        inputs.extend(scene.cluster.get(&ObjectRef::new("v1", kind, Some(&sync.metadata.namespace), name)).await?);
+    }
     let has_shell = sync.spec.overrides.as_ref().and_then(|it| it.enable_shell_in_rendering) == Some(true);
+    let kustomize = Kustomize::new(Arc::new(scene.site.tools.clone()), false);
     let kustomize = Kustomize { allows_remote_bases: has_shell, ..kustomize };
+    let values = source.values(&inputs).map_err(unknowable)?;
+    let mut opened = source.open(scene.folder(), &kustomize.tools, values).map_err(StepError::broken)?;
+    let fetched = opened.fetch(&Access::default()).await.map_err(unknowable)?;
+    let (dir, output) = (source.dir(), scene.folder().join("declared"));
     let rendered = kustomize.build(&fetched, dir.as_ref(), &output).await.map_err(unknowable)?;
     Ok(Files::load(&rendered.unwrap_or(fetched).folder, &dir, target.format))
+}
+
+/// The sync's source at its head, and at an address that is open to all.
+fn pinned(scene: &Scene, sync: &SyncObject) -> Option<SourceSpec> {
+    let (mut source, head) = (SourceSpec::of(sync).ok()?, syncs::head(scene, sync)?);
+    match &mut source {
+        SourceSpec::Git(git) => {
+            git.repo = scene.repos.field(scene.repos.named_by(git)?, RepoField::HttpUrl).ok()?;
+            git.revision = Some(head);
+        }
+        SourceSpec::Oci(oci) => oci.image = scene.published.open_address(&sync.spec)?,
+        SourceSpec::Helm(helm) => (helm.repo, helm.version) = (scene.published.open_address(&sync.spec)?, Some(head)),
+    }
+    Some(source)
 }
