@@ -193,8 +193,9 @@ fn the_whole_spec_reaches_the_cluster_and_a_hopeless_stall_fails_at_once() {
     let values = json!(["helm", "none", true, { "replicas": 2, "ratio": 0.1, "image": { "tag": "v1" } }, { "enabled": false }, 0]);
     assert_eq!(json!(fields.map(|field| it.space.field(&it.root, &format!("spec.{field}")))), values);
 
-    // The built-in engine cannot sync images, and says so in a stall.
-    let error = it.terraform.config(&config("oci { image = \"registry.example.com/config\" }")).apply_fails();
+    // The built-in engine cannot log in through Google, and says so in a stall.
+    let oci = "oci {\n image = \"registry.example.com/config\"\n auth = \"gcenode\"\n}";
+    let error = it.terraform.config(&config(oci)).apply_fails();
     assert!(error.contains("stalled (Validation)") && !error.contains("gave up"), "{error}");
     assert_eq!(
         ["sourceType", "helm"].map(|field| it.space.field(&it.root, &format!("spec.{field}"))),

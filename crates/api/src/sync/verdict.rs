@@ -28,10 +28,16 @@ pub enum Verdict {
     },
 }
 
+/// What either engine says of a Secret or a ConfigMap that is missing or unfit.
+const ABOUT_AN_INPUT: [&str; 4] = ["not found", "is not present in", "has no key", "ConfigMap"];
+
 impl Verdict {
-    /// Whether only a change of the spec can alter it. A Secret or a ConfigMap that is missing may yet appear.
+    /// Whether only a change of the spec can alter it. A Secret or a ConfigMap may yet appear, or be mended.
+    ///
+    /// Config Sync gives all these stalls one reason and one code, so only the message tells them apart.
     pub fn is_hopeless(&self) -> bool {
-        matches!(self, Self::Stalled { reason, message } if reason == "Validation" && !message.contains("not found"))
+        let Self::Stalled { reason, message } = self else { return false };
+        reason == "Validation" && !ABOUT_AN_INPUT.iter().any(|words| message.contains(words))
     }
 }
 
@@ -200,6 +206,17 @@ mod tests {
         assert!(matches!(judge(object.clone(), Some("123")), Verdict::Pending(_)));
         object["spec"]["git"]["branch"] = json!("fixed");
         assert!(matches!(judge(object, None), Verdict::Pending(_)));
+    }
+
+    #[rstest]
+    #[case("Secret login not found", false)]
+    #[case("\"token\" key is not present in \"login\" Secret\n\nFor more", false)]
+    #[case("ConfigMap values must be immutable", false)]
+    #[case("spec.git.secretRef must name a Secret with this auth", true)]
+    #[case("Secret login has no key \"ssh\"", false)]
+    fn a_stall_is_hopeless_unless_another_object_can_end_it(#[case] message: &str, #[case] is_hopeless: bool) {
+        let stall = Verdict::Stalled { reason: "Validation".to_owned(), message: message.to_owned() };
+        assert_eq!(stall.is_hopeless(), is_hopeless);
     }
 
     #[rstest]

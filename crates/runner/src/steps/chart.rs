@@ -73,6 +73,8 @@ impl Play for Chart {
     async fn play(self, context: &mut Context<'_>) -> Result<Outputs> {
         let scene = &mut *context.scene;
         let version = self.carry_out(context.folder, &mut scene.published.shelf()).map_err(StepError::failed)?;
+        // A Namespace that was made for an earlier version may be in no inventory by the end.
+        scene.created.may_be_more = true;
         scene.timeline.note(Lane::Commit, self.to_string());
         Ok(Outputs::value("version", version))
     }

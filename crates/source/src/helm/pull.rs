@@ -12,6 +12,8 @@ use crate::{
 
 /// What Helm is to call the repository.
 const ALIAS: &str = "repository";
+/// How `repo update` starts to tell the cause of a failure, on stdout. Helm 3 then exits with 0.
+const NO_INDEX: &str = "Unable to get an update";
 
 /// Gives the path of the chart's archive.
 pub(super) async fn archive(helm: &Helm, chart: &RemoteChart, access: &Access) -> Result<PathBuf, Error> {
@@ -19,8 +21,9 @@ pub(super) async fn archive(helm: &Helm, chart: &RemoteChart, access: &Access) -
     let run = async |command: &mut Program| {
         let ran = command.envs(access.proxy.iter().map(|proxy| ("HTTPS_PROXY", proxy))).output().await;
         let words = match ran {
-            Ok(ended) if ended.status.success() => return Ok(()),
-            // `repo update` tells the cause on stdout.
+            Ok(ended) if ended.status.success() && !String::from_utf8_lossy(&ended.stdout).contains(NO_INDEX) => {
+                return Ok(());
+            }
             Ok(ended) => String::from_utf8_lossy(&[ended.stdout, ended.stderr].concat()).into_owned(),
             Err(error) => error.words(),
         };
