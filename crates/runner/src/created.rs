@@ -12,7 +12,7 @@ pub struct Created {
     pub named: BTreeSet<ObjectRef>,
     /// The groups and kinds of the CRDs that it has named.
     pub defined_kinds: HashSet<(String, String)>,
-    /// Whether a script or a controller may have created objects that the scenario does not name.
+    /// Whether a script, a chart or a controller may have created objects that the scenario does not name.
     pub may_be_more: bool,
     /// Whether it has written to an object that was there before it, which nothing can undo.
     pub has_changed_others: bool,

@@ -188,7 +188,7 @@ impl System for Engine {
     async fn export(&self, scene: &Scene, id: &SyncId) -> Result<Attempt<Export>> {
         let Some(live) = scene.cluster.get(&id.into()).await? else {
             let left = samples::scrape(self.host(), &scene.cluster).await.map(|all| scope::of_inventory(all, id));
-            let export = |samples: Vec<_>| (!samples.is_empty()).then_some(Export { samples, commit: None });
+            let export = |samples: samples::Samples| (!samples.is_empty()).then_some(Export { samples, commit: None });
             return Ok(left.and_then(|samples| export(samples).ok_or_else(|| format!("there is no {id}"))));
         };
         let sync: SyncObject = live.parse().map_err(StepError::failed)?;
