@@ -19,6 +19,7 @@ spec:
   names: {kind: Anvil, plural: anvils}
   versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]";
 const ANVIL: &str = "apiVersion: acme.com/v1\nkind: Anvil\nmetadata: {name: a, namespace: shop}";
+const SECRET: &str = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: s";
 
 fn config_map(namespace: &str, name: &str, rest: &str) -> String {
     format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {name}, namespace: {namespace}}}\n{rest}")
@@ -84,7 +85,10 @@ fn each_error_is_shown_with_its_file_even_outside_a_git_repository() {
     sandbox.write("config/good.yaml", config_map("shop", "good", ""));
     sandbox.write("config/apps/typo.yaml", config_map("shop", "typo", "dta: {}"));
     sandbox.write("config/anvil.yaml", ANVIL);
+    sandbox
+        .write("config/pin.yaml", format!("# The PIN.\n---\n{SECRET}\nstringData: {{pin: 73519046, list: [hunter2]}}"));
     let text = exits(1, sandbox.kubesync(["verify", "config"]));
+    assert!(text.contains("at config/pin.yaml:3") && !text.contains("73519046") && !text.contains("hunter2"), "{text}");
     let errors = ["KNV1021", "(Anvil shop/a in anvil.yaml)", "KNV2009", "(ConfigMap shop/typo in apps/typo.yaml)"];
     assert_says(&text, &errors);
     assert_says(&text, &["at config/anvil.yaml:1", "at config/apps/typo.yaml:1", "--unknown-kinds assume"]);
@@ -109,6 +113,7 @@ fn bad_arguments_are_refused_before_a_cluster_starts() {
 }
 
 const REPO: &str = "apiVersion: configmanagement.gke.io/v1\nkind: Repo\nmetadata: {name: repo}\nspec: {version: 1.0.0}";
+const ROLE: &str = "apiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nmetadata: ";
 const POLICY: &str = "apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: {name: no-plums}
@@ -196,6 +201,68 @@ fn a_folder_that_breaks_a_rule_needs_no_cluster() {
 }
 
 #[test]
+fn kustomize_does_not_get_to_quote_a_secret_that_it_cannot_read() {
+    let sandbox = Sandbox::default();
+    for (folder, value) in [("alias", "*hunter2"), ("tag", "!!int hunter2"), ("template", "{{hunter2}}")] {
+        sandbox.write(&format!("{folder}/kustomization.yaml"), "resources: [a.yaml]");
+        sandbox.write(&format!("{folder}/a.yaml"), format!("{SECRET}\nstringData:\n  a: swordfish\n  b: {value}"));
+    }
+    sandbox.write("patch/kustomization.yaml", "patches: [{patch: 'stringData: {k: hunter2}'}]");
+    sandbox.write("env/kustomization.yaml", "secretGenerator: [{name: a, envs: [a.env]}]");
+    std::fs::write(sandbox.path("env/a.env"), b"K=hunter2\xff").unwrap();
+
+    let text = exits(1, sandbox.kubesync(["verify", "alias", "tag", "template", "patch", "env"]));
+    assert_says(&text, &["unknown anchor (hidden) referenced", "has invalid utf8", "0 passed, 5 failed"]);
+    assert!(["hunter2", "swordfish", "104 117 110"].iter().all(|secret| !text.contains(secret)), "{text}");
+}
+
+#[test]
+fn the_format_and_the_name_of_the_sync_can_be_given() {
+    let sandbox = Sandbox::default();
+    sandbox.write("tree/system/repo.yaml", REPO);
+    let sync = "{name: fleet, namespace: config-management-system}";
+    sandbox.write("flat/sync.yaml", format!("apiVersion: configsync.gke.io/v1beta1\nkind: RootSync\nmetadata: {sync}"));
+    for (args, code) in [
+        (["tree", "--source-format", "unstructured"], "1032"),
+        (["flat", "--source-format", "hierarchy"], "1017"),
+        (["flat", "--name", "fleet"], "1069"),
+    ] {
+        assert_eq!(results(1, &sandbox, &args)[0]["errors"][0]["code"], code);
+    }
+}
+
+/// A hierarchy whose namespace inherits a role, and an overlay with a file from above and a local chart.
+fn write_tree_and_overlay(sandbox: &Sandbox) {
+    sandbox.write("repo/tree/system/repo.yaml", REPO);
+    sandbox.write("repo/tree/namespaces/role.yaml", format!("{ROLE}{{name: reader}}"));
+    sandbox.write("repo/tree/namespaces/shop/ns.yaml", namespace("shop"));
+    sandbox.write("repo/ns.yaml", namespace("shop"));
+    let overlay = "resources: [../ns.yaml]\nhelmCharts: [{name: till, releaseName: front}]";
+    sandbox.write("repo/overlay/kustomization.yaml", overlay);
+    sandbox.write("repo/overlay/charts/till/Chart.yaml", "apiVersion: v2\nname: till\nversion: 1.0.0");
+    sandbox.write("repo/overlay/charts/till/values.yaml", "{}");
+    sandbox.write("repo/overlay/charts/till/templates/a.yaml", config_map("shop", "'{{ .Release.Name }}'", ""));
+}
+
+#[test]
+fn the_real_config_sync_gives_its_verdict_on_each_kind_of_folder() {
+    let Some(on_host) = crate::infra::config_sync::on_host() else { return };
+    let sandbox = Sandbox::default();
+    write_tree_and_overlay(&sandbox);
+    sandbox.write("repo/own/ns.yaml", namespace("config-management-system"));
+    commit_all(&sandbox);
+
+    let mut args = vec!["repo/overlay", "repo/tree", "repo/own"];
+    args.extend(on_host.iter().map(|arg| arg.to_str().unwrap()));
+    let found = results(1, &sandbox, &args);
+    let verdicts: Vec<_> = found.iter().map(|result| result["verdict"].as_str().unwrap()).collect();
+    assert_eq!(verdicts, ["passed", "passed", "failed"], "{found:#?}");
+    has(&found[0], "created", "front");
+    has(&found[1], "created", "reader");
+    assert_eq!([&found[2]["errors"][0]["code"], &found[2]["errors"][0]["line"]], [&json!("1034"), &json!(4)]);
+}
+
+#[test]
 fn a_submodule_is_read_if_it_is_there_and_otherwise_leaves_no_verdict() {
     let sandbox = Sandbox::default();
     sandbox.write("repo/vendor/bad.yaml", namespace("a.b"));
@@ -221,8 +288,7 @@ fn folders_share_a_cluster_and_are_each_judged_alone() {
     sandbox.write("repo/uses/plums.yaml", config_map("shop", "plums", ""));
     sandbox.write("repo/empty/README.md", "");
     sandbox.write("repo/elsewhere/a.yaml", annotated("a", "configsync.gke.io/cluster-name-selector: eu"));
-    sandbox.write("repo/ns.yaml", namespace("shop"));
-    sandbox.write("repo/overlay/kustomization.yaml", "resources: [../ns.yaml]");
+    write_tree_and_overlay(&sandbox);
     let pod = "{metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}}";
     let web = format!(
         "metadata: {{name: web, namespace: shop}}\nspec: {{selector: {{matchLabels: {{a: b}}}}, template: {pod}}}"
@@ -238,17 +304,20 @@ fn folders_share_a_cluster_and_are_each_judged_alone() {
     );
     commit_all(&sandbox);
 
-    let folders = ["repo/defines", "repo/uses", "repo/empty", "repo/elsewhere", "repo/overlay", "repo/waits"];
+    let folders =
+        ["repo/defines", "repo/uses", "repo/empty", "repo/elsewhere", "repo/overlay", "repo/tree", "repo/waits"];
     let found = results(1, &sandbox, &folders);
     let verdicts: Vec<_> = found.iter().map(|result| result["verdict"].as_str().unwrap()).collect();
-    assert_eq!(verdicts, ["passed", "failed", "passed", "passed", "passed", "passed"], "{found:#?}");
+    assert_eq!(verdicts, ["passed", "failed", "passed", "passed", "passed", "passed", "passed"], "{found:#?}");
     has(&found[1], "errors", "KNV1021");
     has(&found[1], "created", "plums");
     has(&found[2], "warnings", "has no manifests");
     has(&found[3], "warnings", "give --cluster-name");
     has(&found[3], "warnings", "no object that is selected");
-    has(&found[5], "notes", "Deployment shop/web is assumed ready");
-    has(&found[5], "warnings", "RepoSync shop/a would stall");
+    has(&found[4], "created", "front");
+    has(&found[5], "created", "reader");
+    has(&found[6], "notes", "Deployment shop/web is assumed ready");
+    has(&found[6], "warnings", "RepoSync shop/a would stall");
     assert!(sandbox.entries().is_empty());
 }
 
@@ -256,16 +325,29 @@ fn folders_share_a_cluster_and_are_each_judged_alone() {
 fn a_repo_sync_gets_a_verdict_for_each_cluster_within_its_role() {
     let sandbox = Sandbox::default();
     let only_in_eu = "{name: a, annotations: {configsync.gke.io/cluster-name-selector: eu}}";
-    sandbox.write(
-        "team/role.yaml",
-        format!("apiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nmetadata: {only_in_eu}"),
-    );
+    sandbox.write("team/role.yaml", format!("{ROLE}{only_in_eu}"));
     sandbox.write("team/anvil.yaml", ANVIL);
     let args = "team --namespace shop --unknown-kinds assume --cluster-name us --cluster-name eu";
     let found = results(1, &sandbox, &args.split(' ').collect::<Vec<_>>());
     assert_eq!([&found[0]["verdict"], &found[1]["verdict"]], ["passed", "failed"], "{found:#?}");
     assert_eq!(found[0]["unchecked"], json!(["Anvil.acme.com"]));
     has(&found[1], "errors", "forbidden");
+    let args = "team --namespace shop --unknown-kinds assume --cluster-name eu --role admin";
+    has(&results(0, &sandbox, &args.split(' ').collect::<Vec<_>>())[0], "created", "Role");
+}
+
+#[test]
+fn only_kinds_that_a_cluster_could_have_are_assumed() {
+    let sandbox = Sandbox::default();
+    let object = |version, kind| format!("apiVersion: {version}\nkind: {kind}\nmetadata: {{name: a}}");
+    sandbox.write("config/anvil.yaml", ANVIL);
+    sandbox.write("config/cluster.yaml", object("clusterregistry.k8s.io/v1alpha1", "Cluster"));
+    sandbox.write("config/selector.yaml", object("configmanagement.gke.io/v1", "ClusterSelecter"));
+    sandbox.write("config/web.yaml", object("apps/v1", "Deploymnet"));
+    let found = results(1, &sandbox, &["config", "--unknown-kinds", "assume"]);
+    assert_eq!(found[0]["unchecked"], json!(["Anvil.acme.com"]));
+    let files: Vec<_> = found[0]["errors"].as_array().unwrap().iter().map(|error| &error["file"]).collect();
+    assert_eq!(files, ["config/selector.yaml", "config/web.yaml"]);
 }
 
 #[test]

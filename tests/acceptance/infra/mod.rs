@@ -1,7 +1,7 @@
 //! Clusters, runs and reports.
 
 mod attach;
-mod config_sync;
+pub mod config_sync;
 mod existing;
 mod install_provider;
 mod kind;

@@ -196,11 +196,11 @@ impl TreeCopy {
         self.scratch.path().join(name)
     }
 
-    /// Commits the files to a branch, even if it has the same ones, and gives the commit.
-    pub async fn push(&self, to: &Repository, branch: &str) -> Result<String, Error> {
+    /// Commits the files, or what was `made` from them, to a branch, even if it has the same ones. Gives the commit.
+    pub async fn push(&self, made: Option<&Path>, to: &Repository, branch: &str) -> Result<String, Error> {
         let run = async |args: &[&str]| {
             let identity = ["-c", "user.name=kubesync", "-c", "user.email=kubesync@localhost"];
-            to.git().current_dir(&self.top).arg("--work-tree=.").args(identity).args(args).text().await
+            to.git().current_dir(made.unwrap_or(&self.top)).arg("--work-tree=.").args(identity).args(args).text().await
         };
         run(&["read-tree", "--empty"]).await?;
         run(&["add", "--all", "--force"]).await?;

@@ -1,6 +1,6 @@
 //! A user's folder: copied, rendered and read.
 
-use std::{path::Path, sync::Arc};
+use std::{path::{Path, PathBuf}, sync::Arc};
 
 use kubesync_api::{
     source::KUSTOMIZATIONS,
@@ -38,6 +38,8 @@ pub struct Revision {
     pub warnings: Vec<Remark>,
     /// The kustomization, if the objects are its output.
     kustomization: Option<String>,
+    /// What stands for the top of the repository in that output, unless it is empty, which git could not hold.
+    pub rendered: Option<PathBuf>,
 }
 
 impl Folder {
@@ -96,7 +98,7 @@ impl Revision {
         let source = Snapshot { folder: copy.top().to_owned(), revision: String::new() };
         let rendered = kustomize.build(&source, dir.as_ref(), &copy.beside("rendered")).await;
         let mut read =
-            Self { copy, manifests: Ok(Vec::new()), obstacle: None, warnings: Vec::new(), kustomization: None };
+            Self { copy, manifests: Ok(Vec::new()), obstacle: None, warnings: Vec::new(), kustomization: None, rendered: None };
         match rendered {
             Ok(None) => read.load(&source.folder, dir, format),
             Ok(Some(output)) => {
@@ -104,6 +106,7 @@ impl Revision {
                 let file = names.iter().find(|file| source.folder.join(file).exists());
                 read.kustomization = file.map(|file| file.display().to_string());
                 read.load(&output.folder, dir, format);
+                read.rendered = (!read.declared().is_empty()).then_some(output.folder);
             }
             Err(error) => read.refuse(&error),
         }

@@ -44,9 +44,11 @@ fn kind_of(object: &Object) -> GroupKind {
     (object.group().to_owned(), object.kind().to_owned())
 }
 
-/// Whether a cluster could get kinds of this group from elsewhere.
-pub fn is_open(group: &str) -> bool {
-    !is_built_in(group) && !CLOSED.contains(&group)
+/// Whether a cluster could get this kind from elsewhere.
+pub fn is_open(group: &str, kind: &str) -> bool {
+    // In this group, only the operator's own object is ever applied. Any other kind is a misspelt selector or Repo.
+    let is_misspelt = group == "configmanagement.gke.io" && kind != "ConfigManagement";
+    !is_built_in(group) && !CLOSED.contains(&group) && !is_misspelt
 }
 
 impl Kinds {
@@ -69,7 +71,7 @@ impl Kinds {
             self.defined.insert((group.to_owned(), kind.to_owned()), crd.clone());
         }
         let mut guessed = Scopes::new();
-        for manifest in manifests.iter().filter(|it| self.assumes && is_open(it.object.group())) {
+        for manifest in manifests.iter().filter(|it| self.assumes && is_open(it.object.group(), it.object.kind())) {
             let (object, kind) = (&manifest.object, kind_of(&manifest.object));
             if own.contains(&kind) || (self.scopes.contains_key(&kind) && !self.foreign.contains_key(&kind)) {
                 continue;

@@ -62,6 +62,10 @@ impl Verification<'_> {
         self.earlier.iter().chain(&self.now).flat_map(|plan| &plan.objects)
     }
 
+    fn withheld(&self) -> impl Iterator<Item = &Object> {
+        self.earlier.iter().chain(&self.now).flat_map(|plan| &plan.withheld)
+    }
+
     async fn sync_in(&mut self, scene: &mut Scene, testbed: &Testbed, wanted_again: bool) -> Result<()> {
         let (folder, id) = (self.folder, &self.settings.sync);
         let has_pods = testbed.plan.lacks(Capability::Pods, &Suite::default()).is_none();
@@ -69,13 +73,12 @@ impl Verification<'_> {
         testbed.subjects.engine()?.name_cluster(scene, self.cluster_name).await?;
         self.prepare(scene).await?;
         if wanted_again {
-            let withheld = self.earlier.iter().chain(&self.now).flat_map(|plan| &plan.withheld);
-            scene.before_writing(&self.objects().chain(withheld).collect::<Vec<_>>()).await?;
+            scene.before_writing(&self.objects().chain(self.withheld()).collect::<Vec<_>>()).await?;
         }
 
         // Of a revision that the passes refuse, nothing would be applied.
         let earlier = folder.earlier.as_ref().filter(|_| self.earlier.is_some());
-        let mut commit = push(scene, earlier.unwrap_or(&folder.now)).await?;
+        let mut commit = push(scene, testbed, earlier.unwrap_or(&folder.now)).await?;
         self.create_sync(scene, testbed, has_pods).await?;
         let mut before = Snapshot::default();
         if let Some(earlier) = earlier {
@@ -86,13 +89,13 @@ impl Verification<'_> {
             if self.objects().any(admission::is_policy) {
                 admission::await_policies(&scene.cluster).await?;
             }
-            commit = push(scene, &folder.now).await?;
+            commit = push(scene, testbed, &folder.now).await?;
         }
         let mut errors = self.settled(scene, &commit).await?;
         if self.objects().any(admission::is_policy) {
             // What got in ahead of a policy would be refused at the next commit, which writes every object again.
             admission::await_policies(&scene.cluster).await?;
-            let commit = push(scene, &folder.now).await?;
+            let commit = push(scene, testbed, &folder.now).await?;
             let mut again = self.settled(scene, &commit).await?;
             again.retain(|(_, error)| !admission::needs_a_webhook(error));
             errors.retain(|(_, error)| admission::needs_a_webhook(error));
@@ -119,6 +122,10 @@ impl Verification<'_> {
         let mut rules = Vec::new();
         for (crd, checks_nothing) in self.kinds.stand_ins() {
             let (group, kind) = crd.defined_kind().unwrap_or_default();
+            // A Repo or a selector is used up by the passes, and never reaches the cluster.
+            if !self.objects().chain(self.withheld()).any(|object| object.is(group, kind)) {
+                continue;
+            }
             // A kind that no CRD could define stays unknown.
             let is_possible = cluster.apply(&crd, Apply::by("kubesync").dry()).await.is_ok();
             if is_possible && cluster.served_in_group(group, kind).await?.is_none() {
@@ -262,7 +269,7 @@ impl Verification<'_> {
                 self.findings.unjudged.get_or_insert(format!("the engine could not read the folder: {error}"));
             } else {
                 if let Some(ErrorResource { gvk, .. }) =
-                    error.error_resources.first().filter(|_| kinds::is_open(&group))
+                    error.error_resources.first().filter(|it| kinds::is_open(&group, &it.gvk.kind))
                     && !self.objects().any(|it| it.defined_kind() == Some((&gvk.group, &gvk.kind)))
                     && scene.cluster.served_in_group(&gvk.group, &gvk.kind).await?.is_none()
                 {
@@ -314,9 +321,11 @@ impl Verification<'_> {
     }
 }
 
-async fn push(scene: &mut Scene, revision: &Revision) -> Result<String> {
+/// The built-in engine would only render the same again, so it gets the output and is spared the whole repository.
+async fn push(scene: &mut Scene, testbed: &Testbed, revision: &Revision) -> Result<String> {
+    let rendered = revision.rendered.as_deref().filter(|_| matches!(testbed.plan.engine, EnginePlan::Builtin));
     let repository = scene.repos.open(&RepoName::default()).await?;
-    revision.copy.push(&repository, DEFAULT_BRANCH).await.map_err(StepError::broken)
+    revision.copy.push(rendered, &repository, DEFAULT_BRANCH).await.map_err(StepError::broken)
 }
 
 fn is_named(object: &Object, named: &ErrorResource) -> bool {

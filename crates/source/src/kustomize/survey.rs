@@ -15,6 +15,18 @@ use crate::Snapshot;
 /// Shorter values are hidden only where Kustomize is known to quote them, or no message could be read.
 const SHORTEST_HIDDEN: usize = 4;
 const HIDDEN: &str = "(hidden)";
+/// The words between which Kustomize quotes a value that may be a Secret's. Some quotes end with the line.
+const QUOTES: [(&str, Option<&str>); 6] = [
+    ("unknown anchor ", Some(" referenced")),
+    ("cannot decode ", Some(" as a ")),
+    ("cannot unmarshal !!str ", Some(" into ")),
+    ("invalid map key: ", Some(" for the following")),
+    ("]: line ", Some(" has invalid utf8")),
+    ("invalid utf8 bytes : ", None),
+];
+/// After these words it quotes a whole object or patch.
+const BEFORE_A_DOCUMENT: [&str; 3] = ["for the following resource:", "with config:", "[patch:"];
+const SIGNS_OF_A_SECRET: [&str; 4] = ["Secret", "stringData", "data:", "/data/"];
 
 /// What a field's text is.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -115,7 +127,7 @@ impl<'a> Survey<'a> {
         values.retain(|value| value.len() >= SHORTEST_HIDDEN);
         values.sort_by_key(|value| std::cmp::Reverse(value.len()));
         let spellings = values.into_iter().flat_map(|value| [BASE64_STANDARD.encode(&value), value]);
-        spellings.fold(text, |text, value| text.replace(&value, HIDDEN))
+        hide_quotes(&spellings.fold(text, |text, value| text.replace(&value, HIDDEN)))
     }
 
     fn read(&mut self, place: Place<'_>) -> Result<(), Error> {
@@ -231,6 +243,25 @@ impl<'a> Survey<'a> {
     fn relative(&self, path: &Path) -> PathBuf {
         path.strip_prefix(&self.source.folder).unwrap_or(path).to_owned()
     }
+}
+
+/// Hides what Kustomize quotes of input that it could not read, whose values cannot be known beforehand.
+fn hide_quotes(text: &str) -> String {
+    let start = BEFORE_A_DOCUMENT.iter().filter_map(|words| Some(text.find(words)? + words.len())).min();
+    let text = match start.map(|start| text.split_at(start)) {
+        Some((kept, quote)) if SIGNS_OF_A_SECRET.iter().any(|sign| quote.contains(sign)) => format!("{kept} {HIDDEN}"),
+        _ => text.to_owned(),
+    };
+    let hide = |line: &str| {
+        QUOTES.iter().fold(line.to_owned(), |line, (before, after)| match line.split_once(before) {
+            Some((head, rest)) => {
+                let tail = after.and_then(|after| rest.rfind(after)).map_or("", |end| &rest[end..]);
+                format!("{head}{before}{HIDDEN}{tail}")
+            }
+            None => line,
+        })
+    };
+    text.lines().map(hide).collect::<Vec<_>>().join("\n")
 }
 
 fn clean(path: &Path) -> PathBuf {
