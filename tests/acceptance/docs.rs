@@ -53,9 +53,19 @@ fn the_example_of_the_test_env_module_is_valid() {
 fn every_scenario_example_is_valid() {
     let (sandbox, examples) = (Sandbox::default(), examples("yaml"));
     assert!(examples.len() > 5);
-    for (page, example) in examples {
+    // The files that the examples name.
+    sandbox.write("steps/onboard.yaml", "- synced: { sync: '${vars.team}/repo-sync' }");
+    sandbox.write("charts/till/Chart.yaml", "{ apiVersion: v2, name: till, version: 1.0.0 }");
+    sandbox.write("crds/anvil.yaml", include_str!("../data/anvil.yaml"));
+    for (number, (page, example)) in examples.into_iter().enumerate() {
+        let (folder, mut example) = (format!("example-{number}"), example);
+        if example.starts_with("engine:") {
+            sandbox.write(&format!("{folder}/kubesync.yaml"), example);
+            example = "- restart: {}".to_owned();
+        }
         let example = if example.starts_with("- ") { format!("name: excerpt\nsteps:\n{example}") } else { example };
-        let output = sandbox.kubesync([Path::new("lint"), &sandbox.write("example.yaml", example)]).output().unwrap();
+        sandbox.write(&format!("{folder}/example.yaml"), example);
+        let output = sandbox.kubesync(["lint", &folder]).output().unwrap();
         assert!(output.status.success(), "{}: {}", page.display(), String::from_utf8_lossy(&output.stderr));
     }
 }

@@ -1,6 +1,9 @@
 //! A user's folder: copied, rendered and read.
 
-use std::{path::{Path, PathBuf}, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use kubesync_api::{
     source::KUSTOMIZATIONS,
@@ -97,8 +100,14 @@ impl Revision {
     async fn read(copy: TreeCopy, dir: &str, format: SourceFormat, kustomize: &Kustomize) -> Self {
         let source = Snapshot { folder: copy.top().to_owned(), revision: String::new() };
         let rendered = kustomize.build(&source, dir.as_ref(), &copy.beside("rendered")).await;
-        let mut read =
-            Self { copy, manifests: Ok(Vec::new()), obstacle: None, warnings: Vec::new(), kustomization: None, rendered: None };
+        let mut read = Self {
+            copy,
+            manifests: Ok(Vec::new()),
+            obstacle: None,
+            warnings: Vec::new(),
+            kustomization: None,
+            rendered: None,
+        };
         match rendered {
             Ok(None) => read.load(&source.folder, dir, format),
             Ok(Some(output)) => {
