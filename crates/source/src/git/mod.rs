@@ -120,6 +120,9 @@ impl Checkout {
         let fetched = format!("{}^{{commit}}", if found.is_some() { "FETCH_HEAD" } else { target });
         let commit = run(&["rev-parse", "--verify", &fetched]).await;
         let commit = commit.map_err(|_| Error::NoSuchRevision(wanted.clone()))?;
+        // The ref may have moved since it was listed, and may move back.
+        let has_moved = found.is_some() && commit != target;
+        let target = if has_moved { run(&["rev-parse", "--verify", "FETCH_HEAD"]).await? } else { target.to_owned() };
         run(&["checkout", "--quiet", "--force", "--detach", &commit]).await?;
         let index = run(&["ls-files", "--stage"]).await?;
         let has_submodules = index.lines().any(|entry| entry.starts_with(SUBMODULE_MODE));
@@ -129,7 +132,7 @@ impl Checkout {
             let update = ["submodule", "--quiet", "update", "--init", "--recursive", "--checkout"];
             git(&tree, &update).await.map_err(Error::Submodule)?;
         }
-        self.current = Some(Current { target: target.to_owned(), commit: commit.clone(), has_submodules });
+        self.current = Some(Current { target, commit: commit.clone(), has_submodules });
         Ok(commit)
     }
 }

@@ -54,6 +54,22 @@ async fn a_branch_is_followed_while_a_tag_and_a_hash_stay() {
     assert!(matches!(missing, Err(crate::Error::Git(Error::NoSuchRevision(_)))), "{missing:?}");
 }
 
+/// Only the fetch reads the checkout's settings, so a rewritten address shows it a later commit than was listed.
+#[tokio::test]
+async fn a_branch_that_moves_during_a_fetch_and_then_back_is_followed() {
+    let (origin, ahead) = (Origin::new().await, Origin::new().await);
+    origin.commit(&[("a", "1")]).await;
+    let mut checkout = origin.checkout("main");
+    let tree = checkout.fetch(&Access::default()).await.unwrap().folder;
+    let (listed, later) = (origin.commit(&[("a", "2")]).await, ahead.commit(&[("a", "3")]).await);
+    let rewrite = format!("url.file://{}.insteadOf", ahead.0.path().display());
+    client_in(&tree).args(["config", &rewrite, &checkout.url]).run().await.unwrap();
+    assert_eq!(checkout.fetch(&Access::default()).await.unwrap().revision, later);
+
+    client_in(&tree).args(["config", "--unset", &rewrite]).run().await.unwrap();
+    assert_eq!(checkout.fetch(&Access::default()).await.unwrap().revision, listed);
+}
+
 /// A named pipe in place of an object makes the server hang once the fetch has taken `shallow.lock`.
 #[tokio::test]
 async fn a_fetch_that_is_killed_at_its_deadline_does_not_wedge_the_next() {
