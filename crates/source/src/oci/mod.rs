@@ -12,7 +12,7 @@ use async_trait::async_trait;
 use oci_client::{
     Client, Reference,
     client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol, linux_amd64_resolver},
-    errors::OciDistributionError,
+    errors::{OciDistributionError, OciError},
     manifest::OciImageManifest,
     secrets::RegistryAuth,
 };
@@ -66,7 +66,7 @@ impl Image {
         if let Some(current) = self.current.as_ref().filter(|_| reference.digest().is_some()) {
             return Ok(current.clone());
         }
-        let failed = |error| Error::Pull { image: image.clone(), why: with_causes(&error) };
+        let failed = |error| Error::Pull { image: image.clone(), why: describe(&error) };
         let (client, manifest, digest) = self.manifest(&reference, access).await.map_err(failed)?;
         let digest = digest.rsplit(':').next().unwrap_or_default().to_owned();
         if self.current.as_ref() != Some(&digest) {
@@ -120,6 +120,21 @@ impl Source for Image {
         let revision =
             tokio::time::timeout(LIMIT, Box::pin(self.pull(access))).await.unwrap_or(Err(Error::TimedOut))?;
         Ok(Snapshot { folder: self.tree(), revision })
+    }
+}
+
+/// The client's own words leave out the registry's codes, which are what people search for.
+fn describe(error: &OciDistributionError) -> String {
+    match error {
+        OciDistributionError::UnauthorizedError { url } => {
+            format!("{url}: UNAUTHORIZED: the login is wrong or missing")
+        }
+        OciDistributionError::RegistryError { envelope, url } => {
+            let code = |error: &OciError| serde_json::json!(error.code).as_str().unwrap_or_default().to_owned();
+            let said: Vec<_> = envelope.errors.iter().map(|it| format!("{}: {}", code(it), it.message)).collect();
+            format!("{url}: {}", said.join("; "))
+        }
+        other => with_causes(other),
     }
 }
 
