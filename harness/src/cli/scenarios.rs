@@ -121,9 +121,10 @@ mod tests {
     #[test]
     fn the_built_in_suite_is_clean_and_described() {
         let suite = Paths { paths: Vec::new(), vars: Vec::new() }.load().unwrap();
-        assert!(suite.len() >= 45);
+        assert!(suite.len() >= 200);
         for scenario in suite {
-            assert_eq!(scenario.file.file_stem().unwrap(), &*scenario.name);
+            let without_row = scenario.name.split_once('[').map_or(&*scenario.name, |(name, _)| name);
+            assert_eq!(scenario.file.file_stem().unwrap(), without_row);
             assert!(!scenario.description.is_empty() && !scenario.tags.is_empty(), "{}", scenario.name);
         }
     }

@@ -38,7 +38,7 @@ fn the_schema_and_the_manual_cover_every_step() {
     let schema: Value = serde_json::from_str(&exits(0, Sandbox::default().kubesync(["schema"]))).unwrap();
     let manual = std::fs::read_to_string(kubesync_tests::in_repository("docs/scenarios.md")).unwrap();
     let steps = schema["definitions"]["Step"]["oneOf"].as_array().unwrap();
-    assert_eq!(steps.len(), 18);
+    assert_eq!(steps.len(), 26);
     for step in steps {
         let name = step["required"][0].as_str().unwrap();
         assert!(step["properties"]["timeout"].is_object() && step["description"].is_string(), "{step}");

@@ -68,7 +68,7 @@ steps:
 const FALSE: [(&str, &str); 24] = [
     (
         "patch-status",
-        "{patch: {apiVersion: v1, kind: Namespace, metadata: {name: shop}, status: {phase: Terminating}}}",
+        "{apply: {apiVersion: v1, kind: Namespace, metadata: {name: own}}}\n- {patch: {apiVersion: v1, kind: Namespace, metadata: {name: own}, status: {phase: Terminating}}}",
     ),
     ("empty-error", "{script: 'true', save: {none: stdout}}\n- {script: 'false', error: '${vars.none}'}"),
     ("terraforms-spelling", "{gone: {apiVersion: v1, kind: ConfigMap, metadata: {name: '${var.a}', namespace: shop}}}"),
@@ -152,7 +152,7 @@ fn true_claims_pass_and_leave_nothing() {
 #[case("leak-credentials", 5, "client-key-data: (hidden)")]
 #[case("leak-unseen", 5, "k: (hidden)")]
 #[case("leak-cut", 6, r#"wanted "(hidden)"#)]
-#[case("patch-status", 5, "use `set_status`")]
+#[case("patch-status", 6, "use `set_status`")]
 #[case("accepted", 5, "found it accepted")]
 #[case("other-error", 5, "a valid config key")]
 #[case("delete-accepted", 5, "found it accepted")]

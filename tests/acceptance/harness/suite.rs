@@ -8,7 +8,7 @@ use super::{assert_says, exits};
 fn the_suite_passes_and_skips_only_what_the_local_cluster_cannot_do() {
     let text = exits(0, Sandbox::default().kubesync(["run"]));
     let lines = |start| text.lines().filter(move |line| line.starts_with(start));
-    assert!(lines("passed ").count() > 80, "{text}");
+    assert!(lines("passed ").count() > 200, "{text}");
     // The scenarios with 300 CRDs and with the system's Namespaces use their clusters up.
     assert_eq!(lines("passed      set-up").count(), 3, "a scenario did not leave its cluster clean:\n{text}");
     for skipped in lines("skipped ") {
