@@ -87,13 +87,18 @@ async fn run(mut channel: Channel<Msg>, root: PathBuf) -> Result<(), russh::Erro
             stdin.shutdown().await.ok();
             // The connection stands still while a channel's messages are not taken.
             while input.wait().await.is_some() {}
+            // A client ends its input before it has read all of the output.
+            std::future::pending().await
         };
         let relay = async { Ok(program.relay(theirs).await.map_err(io::Error::other)?) };
-        let (ended, ()) = tokio::select! {
-            () = feed => return Ok(()),
-            both = async { tokio::try_join!(relay, output.data(stdout)) } => both?,
+        let ended = tokio::select! {
+            never = feed => never,
+            both = async { tokio::try_join!(relay, output.data(stdout)) } => both,
         };
-        (code, stderr) = (ended.status.code().unwrap_or(1).unsigned_abs(), ended.stderr);
+        (code, stderr) = match ended {
+            Ok((ended, ())) => (ended.status.code().unwrap_or(1).unsigned_abs(), ended.stderr),
+            Err(error) => (1, format!("{error}\n").into_bytes()),
+        };
     }
     output.extended_data_bytes(STDERR, stderr).await?;
     output.exit_status(code).await?;
