@@ -50,7 +50,9 @@ impl Play for Script {
             text.push_str(&reference(text, &format!("KUBESYNC_VALUE_{count}"), &as_text(&value)));
         });
         bash.args(["--noprofile", "--norc", "-e", "-o", "pipefail", "-c", &text.map_err(StepError::failed)?, "script"]);
-        bash.current_dir(context.folder.join("."))
+        // The built-in suite's folders are not on disk.
+        let folder = Some(context.folder.join(".")).filter(|folder| folder.is_dir());
+        bash.current_dir(folder.unwrap_or_else(|| context.scene.folder().to_owned()))
             .env_remove("BASH_ENV")
             .envs(environment(context, self.0.contains("kubectl")).await?);
         let output = context.scene.cluster.deadline().run(bash.output()).await;
