@@ -8,7 +8,7 @@ use kubesync_api::{
 };
 use serde_json::Value;
 
-use super::{Code, Fault, Manifest, Target, fault, kinds, names};
+use super::{Code, Fault, Manifest, Target, fault, kinds, names, shape};
 
 const RESERVED_PREFIXES: [&str; 2] = ["configmanagement.gke.io/", "configsync.gke.io/"];
 const FOR_SOURCES: [&str; 5] = [
@@ -117,7 +117,7 @@ fn is_for_the_server(field: &str, value: &Value) -> bool {
         "generation" => value.as_i64().is_some_and(|number| number != 0),
         "deletionGracePeriodSeconds" => value.is_i64(),
         "creationTimestamp" | "deletionTimestamp" => {
-            value.as_str().is_some_and(|text| text != "0001-01-01T00:00:00Z" && text.parse::<jiff::Timestamp>().is_ok())
+            value.as_str().is_some_and(|text| text != "0001-01-01T00:00:00Z" && shape::is_time(text))
         }
         "ownerReferences" => value.as_array().is_some_and(|all| !all.is_empty() && all.iter().all(Value::is_object)),
         _ => false,
@@ -125,7 +125,7 @@ fn is_for_the_server(field: &str, value: &Value) -> bool {
 }
 
 /// Checks the placed objects against each other, and against a RepoSync's namespace.
-pub fn whole(placed: Vec<Manifest>, target: &Target) -> Result<Vec<Manifest>, Vec<Fault>> {
+pub fn whole(mut placed: Vec<Manifest>, target: &Target) -> Result<Vec<Manifest>, Vec<Fault>> {
     let mut faults = fault::duplicates(placed.iter(), |manifest| manifest.object.id());
     let unmanaged = placed.iter().filter(|it| it.is_exactly(kinds::NAMESPACE) && it.is_unmanaged());
     let mut managed_in: BTreeMap<_, _> = unmanaged.map(|it| (it.object.name(), Vec::new())).collect();
@@ -145,6 +145,8 @@ pub fn whole(placed: Vec<Manifest>, target: &Target) -> Result<Vec<Manifest>, Ve
         let strays = placed.iter().filter(|it| it.object.namespace().is_some_and(|name| name != own));
         let message = format!("this RepoSync may declare objects only in the namespace {own}");
         fault::refuse(strays.map(|it| it.fault(Code::OutOfScope, &["metadata", "namespace"], &message)).collect())?;
+        // Those of unknown kinds have had none so far.
+        placed.iter_mut().for_each(|it| it.object.set_namespace(Some(own)));
     }
     Ok(placed)
 }

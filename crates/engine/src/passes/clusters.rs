@@ -9,6 +9,7 @@ use super::{
     Code, Fault, Manifest, fault,
     kinds::{BY_CLUSTER_NAME, BY_CLUSTER_SELECTOR, CLUSTER, CLUSTER_SELECTOR, NAMESPACE},
     selector::{self, Selectors},
+    shape::Shape,
 };
 
 struct ThisCluster<'a> {
@@ -42,7 +43,9 @@ impl ThisCluster<'_> {
 pub fn select(mut manifests: Vec<Manifest>, name: &str) -> Result<(Vec<Manifest>, Vec<Manifest>), Vec<Fault>> {
     let mut take = |kind| manifests.extract_if(.., |it| it.is_exactly(kind)).collect::<Vec<_>>();
     let (registry, selectors, namespaces) = (take(CLUSTER), take(CLUSTER_SELECTOR), take(NAMESPACE));
-    let entry = registry.iter().map(|it| &it.object).rfind(|cluster| cluster.name() == name);
+    let entries = || registry.iter().filter(|it| it.object.name() == name);
+    fault::refuse(entries().filter_map(|it| Shape::Fields(&[]).spec_of(it, CLUSTER).err()).collect())?;
+    let entry = entries().next_back().map(|it| &it.object);
     let cluster = ThisCluster { name, entry, selectors: selector::for_clusters(&selectors)? };
 
     let (mut selected, mut left_out, mut faults) = (Vec::new(), Vec::new(), Vec::new());

@@ -9,6 +9,7 @@ pub enum Shape {
     Flag,
     Whole,
     Number,
+    Time,
     List(&'static Shape),
     /// A map with any keys.
     Map(&'static Shape),
@@ -19,6 +20,17 @@ pub enum Shape {
 }
 
 pub static TEXTS: Shape = Shape::List(&Shape::Text);
+static OWNER: Shape = Shape::Fields(&[
+    (&["apiVersion", "kind", "name", "uid"], &Shape::Text),
+    (&["blockOwnerDeletion", "controller"], &Shape::Flag),
+]);
+static METADATA: Shape = Shape::Fields(&[
+    (&["generateName", "resourceVersion", "selfLink", "uid"], &Shape::Text),
+    (&["deletionGracePeriodSeconds", "generation"], &Shape::Whole),
+    (&["creationTimestamp", "deletionTimestamp"], &Shape::Time),
+    (&["finalizers"], &TEXTS),
+    (&["ownerReferences"], &Shape::List(&OWNER)),
+]);
 
 impl Shape {
     /// The first field that does not fit, and what it should be.
@@ -34,6 +46,7 @@ impl Shape {
             | (Self::Flag, Value::Bool(_))
             | (Self::Number, Value::Number(_)) => return None,
             (Self::Whole, Value::Number(number)) if number.is_i64() => return None,
+            (Self::Time, Value::String(text)) if is_time(text) => return None,
             (Self::MapOr(shape, _), Value::Object(_)) | (Self::MapOr(_, shape), _) => return shape.misfit(value),
             (Self::List(shape), Value::Array(items)) => {
                 return items.iter().enumerate().find_map(|(index, item)| within(&index, shape, item));
@@ -47,18 +60,24 @@ impl Shape {
             (Self::Flag, _) => "true or false",
             (Self::Whole, _) => "a whole number",
             (Self::Number, _) => "a number",
+            (Self::Time, _) => "a time, such as 2024-01-02T03:04:05Z",
             (Self::List(_), _) => "a list",
             (Self::Map(_) | Self::Fields(_), _) => "a map",
         };
         Some((Vec::new(), wanted))
     }
 
-    /// The object's `spec`, if that has this shape.
-    pub fn spec<'a>(&self, manifest: &'a Manifest, code: Code) -> Result<&'a Value, Fault> {
-        let spec = &manifest.object.json()["spec"];
-        let Some((path, wanted)) = self.misfit(spec) else { return Ok(spec) };
-        let path: Vec<_> = ["spec"].into_iter().chain(path.iter().map(String::as_str)).collect();
+    fn part<'a>(&self, manifest: &'a Manifest, name: &str, code: Code) -> Result<&'a Value, Fault> {
+        let part = &manifest.object.json()[name];
+        let Some((path, wanted)) = self.misfit(part) else { return Ok(part) };
+        let path: Vec<_> = [name].into_iter().chain(path.iter().map(String::as_str)).collect();
         Err(manifest.fault(code, &path, format_args!("{} must be {wanted}", path.join("."))))
+    }
+
+    /// The object's `spec`, if that has this shape and its `metadata` has the usual one.
+    pub fn spec<'a>(&self, manifest: &'a Manifest, code: Code) -> Result<&'a Value, Fault> {
+        METADATA.part(manifest, "metadata", code)?;
+        self.part(manifest, "spec", code)
     }
 
     /// The `spec` of one of Config Sync's own kinds.
@@ -69,6 +88,11 @@ impl Shape {
         }
         self.spec(manifest, Code::Unparsable)
     }
+}
+
+/// Whether the text is a time by RFC 3339, with the `T` that Kubernetes insists on.
+pub fn is_time(text: &str) -> bool {
+    text.as_bytes().get(10) == Some(&b'T') && text.parse::<jiff::Timestamp>().is_ok()
 }
 
 /// The value of a field whose shape is `Text`.
