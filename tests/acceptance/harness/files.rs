@@ -41,7 +41,8 @@ fn the_schema_and_the_manual_cover_every_step() {
     assert_eq!(steps.len(), 26);
     for step in steps {
         let name = step["required"][0].as_str().unwrap();
-        assert!(step["properties"]["timeout"].is_object() && step["description"].is_string(), "{step}");
+        assert_eq!(step["properties"]["timeout"].is_object(), name != "use", "{step}");
+        assert!(step["description"].is_string(), "{step}");
         assert!(manual.contains(&format!("`{name}`")), "{name}");
     }
 }

@@ -29,8 +29,11 @@ pub fn add_one(repository: &mut Repository) {
             let folder = if repository.rng.bool() { own } else { folder(repository) };
             repository.objects.push((folder, copy));
         }
+        4 if repository.one_in(3) => add_pair(repository),
         4 | 5 => add_stranger(repository),
-        6..9 => change(repository, at, &any_fields()),
+        // `nomos` checks the types in every Cluster before all else, and a reconciler only those in its own.
+        6..9 if repository.objects[at].1["kind"] == "Cluster" => change(repository, at, &any_fields()),
+        6..9 => change(repository, at, &[any_fields(), typed_fields()].concat()),
         _ => {
             // The kinds that have rules of their own are few among the objects, so look for one.
             let special = (0..repository.objects.len()).filter(|at| !own_fields(&repository.objects[*at].1).is_empty());
@@ -114,6 +117,13 @@ fn any_fields() -> Fields {
         (&annotation(BY_NAME), json!(["other", "defaultcluster"])),
         (&annotation(BY_CLUSTER), json!(["first", "missing", ""])),
         (&annotation(BY_NAMESPACE), json!(["retail", "missing", ""])),
+        ("status", json!([null, {}, { "phase": "Active" }, { "conditions": [] }])),
+        ("items", json!([null, [], "text", ["text"], [{}], [object("v1", "ConfigMap", "inner")]])),
+    ])
+}
+
+fn typed_fields() -> Fields {
+    fields([
         ("metadata uid", json!(["a", "", 1])),
         ("metadata selfLink", json!(["/a"])),
         ("metadata resourceVersion", json!(["1", 1])),
@@ -127,8 +137,6 @@ fn any_fields() -> Fields {
         ("metadata ownerReferences", json!([[], [{ "name": "a" }], ["a"]])),
         ("metadata managedFields", json!([[{ "manager": "kubectl" }]])),
         ("metadata finalizers", json!([["a"], "a"])),
-        ("status", json!([null, {}, { "phase": "Active" }, { "conditions": [] }])),
-        ("items", json!([null, [], "text", ["text"], [{}], [object("v1", "ConfigMap", "inner")]])),
     ])
 }
 
@@ -184,6 +192,24 @@ fn own_fields(object: &Value) -> Fields {
             (&schema("properties sizes items"), json!([{ "maximum": "9" }, { "maxLength": 1.5 }, [], "integer", null])),
         ]),
         _ => Vec::new(),
+    }
+}
+
+/// Two objects that are each right by themselves.
+fn add_pair(repository: &mut Repository) {
+    let modes = json!({ "resources": [{ "group": "storage.k8s.io", "kinds": ["StorageClass"] }] });
+    let pairs = [
+        [
+            ("system", with_spec(object(MANAGEMENT, "HierarchyConfig", "classes"), modes)),
+            ("cluster", object("storage.k8s.io/v1", "StorageClass", "fast")),
+        ],
+        [
+            ("namespaces/yard", object("v1", "Namespace", "yard")),
+            ("namespaces/yard/shed", object("v1", "Secret", "key")),
+        ],
+    ];
+    for (folder, object) in pick(&mut repository.rng, &pairs) {
+        repository.add(folder, object);
     }
 }
 

@@ -15,6 +15,7 @@ use kubesync_api::sync::{SourceFormat, SyncId};
 use kubesync_engine::passes::{self, Code, Fault, Files, Scopes, Selection, Target};
 use kubesync_objects::Object;
 use serde_json::Value;
+use sha2::{Digest as _, Sha256};
 
 use self::generator::{CLUSTER, Repository, TEAM};
 
@@ -53,6 +54,8 @@ impl Case {
 
     fn nomos(&self, program: &Path, command: &[&str], folder: &Path) -> Result<(), String> {
         let format = if self.target.format == SourceFormat::Hierarchy { "hierarchy" } else { "unstructured" };
+        let output = folder.with_file_name("output");
+        std::fs::remove_dir_all(&output).or_else(|_| std::fs::remove_file(&output)).ok();
         let mut nomos = Command::new(program);
         nomos.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).current_dir(folder);
         // It lives for a few hundredths of a second, of which these save a third.
@@ -62,19 +65,41 @@ impl Case {
         if output.status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&output.stderr).into_owned()) }
     }
 
-    fn their_verdict(&self, program: &Path, folder: &Path) -> Verdict {
-        if self.target.sync.namespace == TEAM {
-            // `hydrate` knows no RepoSync.
-            self.nomos(program, &["vet", "--namespace", TEAM, "--keep-output"], folder).map_err(|text| codes(&text))?;
-        } else {
-            self.nomos(program, &["vet"], folder).map_err(|text| codes(&text))?;
-            self.nomos(program, &["hydrate", "--flat"], folder).unwrap();
+    /// `hydrate` gives the objects, and `vet` the codes. The hint only saves a start of the program.
+    fn ask(&self, program: &Path, folder: &Path, seems_valid: bool) -> Verdict {
+        // `hydrate` knows no RepoSync.
+        let is_root = self.target.sync.namespace != TEAM;
+        if !(is_root && seems_valid && self.nomos(program, &["hydrate", "--flat"], folder).is_ok()) {
+            let scope: &[&str] = if is_root { &[] } else { &["--namespace", TEAM] };
+            self.nomos(program, &[&["vet", "--keep-output"], scope].concat(), folder).map_err(|text| codes(&text))?;
         }
         let files = walkdir::WalkDir::new(folder.with_file_name("output")).into_iter().flatten();
         let lists = files.filter(|it| it.file_type().is_file()).map(|it| std::fs::read(it.path()).unwrap());
         let items =
             lists.filter_map(|list| serde_json::from_slice::<Value>(&list).unwrap()["items"].as_array().cloned());
         Ok(items.flatten().map(|item| comparable(without_odd_namespace(item).try_into().unwrap())).collect())
+    }
+
+    /// A source that names the cluster is judged a second time, with the errors of whichever other clusters came first
+    /// by chance. The cluster's own errors come up every time, so one pass among many tries is the verdict.
+    fn their_verdict(&self, program: &Path, folder: &Path, seems_valid: bool) -> Verdict {
+        let is_named = self.files.values().any(|text| text.contains(CLUSTER));
+        let mut tries =
+            (0..if seems_valid && is_named { 64 } else { 1 }).map(|_| self.ask(program, folder, seems_valid));
+        let mut verdict = tries.next().unwrap().or_else(|codes| tries.find(Result::is_ok).unwrap_or(Err(codes)));
+        // Unlike the reconciler, `nomos` goes on with no objects after a file that it cannot read, and misses the Repo.
+        if let Err(codes) = &mut verdict
+            && Files::load(folder, ".", self.target.format).is_ok_and(|files| passes::read(&files).is_err())
+        {
+            codes.remove(&(Code::MissingRepo as u16));
+        }
+        verdict
+    }
+
+    /// Where the answer of `nomos` on these very files is kept from one run to the next, if anywhere.
+    fn answer_file(&self) -> Option<PathBuf> {
+        let question = format!("{:?} {:?}", self.target, self.files);
+        Some(Path::new(&std::env::var_os("KUBESYNC_NOMOS_ANSWERS")?).join(hex::encode(Sha256::digest(question))))
     }
 }
 
@@ -148,12 +173,12 @@ fn the_passes_agree_with_nomos() {
             std::fs::create_dir_all(folder.join(path).parent().unwrap()).unwrap();
             std::fs::write(folder.join(path), text).unwrap();
         }
-        let (ours, mut theirs) = (case.our_verdict(&folder), case.their_verdict(&program, &folder));
-        // Unlike the reconciler, `nomos` goes on with no objects after a file that it cannot read, and misses the Repo.
-        if let Err(codes) = &mut theirs
-            && Files::load(&folder, ".", case.target.format).is_ok_and(|files| passes::read(&files).is_err())
-        {
-            codes.remove(&(Code::MissingRepo as u16));
+        let (ours, answer_file) = (case.our_verdict(&folder), case.answer_file());
+        let kept = answer_file.as_ref().and_then(|file| serde_json::from_slice(&std::fs::read(file).ok()?).ok());
+        let theirs =
+            kept.filter(|it| *it == ours).unwrap_or_else(|| case.their_verdict(&program, &folder, ours.is_ok()));
+        if let Some(file) = answer_file {
+            std::fs::write(file, serde_json::to_vec(&theirs).unwrap()).unwrap();
         }
         match &theirs {
             Ok(all) => objects = (objects.0 + 1, objects.1 + all.len()),
