@@ -42,7 +42,7 @@ fn the_schema_and_the_manual_cover_every_step() {
     for step in steps {
         let name = step["required"][0].as_str().unwrap();
         assert_eq!(step["properties"]["timeout"].is_object(), name != "use", "{step}");
-        assert!(step["description"].is_string(), "{step}");
+        assert!(step["properties"][name]["description"].is_string(), "{step}");
         assert!(manual.contains(&format!("`{name}`")), "{name}");
     }
 }
