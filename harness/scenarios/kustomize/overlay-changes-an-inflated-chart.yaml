@@ -12,7 +12,9 @@ steps:
           resources: [safety.yaml, base]
           patches:
             - target: { name: stock }
-              patch: '[{ op: replace, path: /data/pear, value: "2" }, { op: add, path: /metadata/namespace, value: shop }]'
+              patch: |
+                - { op: replace, path: /data/pear, value: "2" }
+                - { op: add, path: /metadata/namespace, value: shop }
   - synced: {}
   - expect: &stock { apiVersion: v1, kind: ConfigMap, metadata: { name: stock, namespace: shop }, data: { apple: "1", pear: "2" } }
   - commit: { write: { kustomization.yaml: "resources: [safety.yaml, no-such-base]" } }
