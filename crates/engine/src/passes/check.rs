@@ -146,7 +146,9 @@ pub fn whole(mut placed: Vec<Manifest>, target: &Target) -> Result<Vec<Manifest>
         let message = format!("this RepoSync may declare objects only in the namespace {own}");
         fault::refuse(strays.map(|it| it.fault(Code::OutOfScope, &["metadata", "namespace"], &message)).collect())?;
         // Those of unknown kinds have had none so far.
-        placed.iter_mut().for_each(|it| it.object.set_namespace(Some(own)));
+        for manifest in &mut placed {
+            manifest.object.set_namespace(Some(own));
+        }
     }
     Ok(placed)
 }

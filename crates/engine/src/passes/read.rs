@@ -69,7 +69,7 @@ fn is_blank(part: &str) -> bool {
 /// A `.json` file, and any document that starts with `{`, is JSON and never YAML.
 fn parse(part: &str, is_json_file: bool) -> Result<Value, yaml::Error> {
     if !is_json_file && !part.trim_start().starts_with('{') {
-        return yaml::first_document(part);
+        return parse_yaml(part);
     }
     let mut json = serde_json::from_str(part).map_err(|error| yaml::Error {
         line: Some(error.line() as u64),
@@ -77,6 +77,22 @@ fn parse(part: &str, is_json_file: bool) -> Result<Value, yaml::Error> {
     })?;
     make_whole(&mut json);
     Ok(json)
+}
+
+/// Go lets a comment follow a quote or a bracket with no space. The `#` that starts it is the one that a space mends.
+fn parse_yaml(part: &str) -> Result<Value, yaml::Error> {
+    let (mut text, mut parsed) = (Cow::from(part), yaml::first_document(part));
+    while let Err(error @ yaml::Error { line: Some(line), problem }) = &parsed
+        && problem.to_string().starts_with("comments must be separated")
+    {
+        let before = text.split_inclusive('\n').zip(1..*line).map(|(earlier, _)| earlier.len()).sum::<usize>();
+        let marks = text[before..].lines().next().unwrap_or_default().match_indices('#');
+        let spaced = marks.map(|(at, _)| format!("{} {}", &text[..before + at], &text[before + at..]));
+        let mut tries = spaced.map(|spaced| (yaml::first_document(&spaced), spaced));
+        let Some((again, spaced)) = tries.find(|(again, _)| again.as_ref().err() != Some(error)) else { break };
+        (text, parsed) = (spaced.into(), again);
+    }
+    parsed
 }
 
 /// Go writes `1.0` back as `1`.

@@ -219,3 +219,9 @@ fn a_document_is_read_as_go_reads_it() {
     assert_eq!(read[0].object.json()["data"], serde_json::json!({ "a": 2, "true": 1 }));
     assert!(read_text("a.json", b"").unwrap().is_empty());
 }
+
+#[test]
+fn a_comment_needs_no_space_after_a_quote_or_a_bracket() {
+    let text = b"apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}#one\ndata:\n  colour: '#fff'#two\n";
+    assert_eq!(read_text("a.yaml", text).unwrap()[0].object.json()["data"]["colour"], "#fff");
+}
