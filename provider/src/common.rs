@@ -15,7 +15,7 @@ use crate::{
 
 #[derive(Block, Clone, Debug, Default)]
 pub struct Common {
-    /// The label of one of the provider's `cluster` blocks. By default, the provider block's own connection.
+    /// The name of one of the provider's `cluster` blocks or `clusters`. By default, the provider block's own connection.
     pub cluster: Attr<String>,
     /// Deadlines, as durations such as `90s`. Waits and retries end at them.
     #[tf(block)]
@@ -39,6 +39,9 @@ pub struct Private<M> {
     /// The state came from another provider's resource, whose fields are now this one's.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub moved: bool,
+    /// The ID of a bundle's stored rendering.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rendering: Option<String>,
 }
 
 impl<M: Default + Serialize + DeserializeOwned> Private<M> {

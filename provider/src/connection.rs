@@ -4,10 +4,13 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use kubesync_api::duration::GoDuration;
 use kubesync_objects::{Cluster, ConnectError, Connection, Exec, did_you_mean};
-use kubesync_plugin::{Attr, Block, Codec as _, Diagnostic, Parsed, Result};
+use kubesync_plugin::{Attr, Block, Codec as _, Diagnostic, Dynamic, Parsed, Result, Value};
 use tokio::sync::OnceCell;
 
-use crate::input::{entries, strings};
+use crate::{
+    input::{entries, strings},
+    registries::Registry,
+};
 
 /// Manages Config Sync's RootSyncs and RepoSyncs, patches that can be taken back, manifests and test clusters.
 ///
@@ -21,6 +24,12 @@ pub struct ProviderConfig {
     /// apply to it.
     #[tf(block)]
     cluster: Attr<BTreeMap<String, Settings>>,
+    /// More such connections, as a map of objects with the same settings: for those that a `for` expression gives.
+    #[tf(sensitive)]
+    clusters: Attr<Dynamic>,
+    /// A login or an authority for the charts of a repository or an OCI registry.
+    #[tf(block)]
+    pub registry: Attr<Vec<Registry>>,
     /// Accepted for the sake of hashicorp/kubernetes' configurations. Labels that are not declared never cause a diff.
     ignore_labels: Attr<Vec<Attr<String>>>,
     /// Accepted for the same reason, and as needless.
@@ -96,6 +105,22 @@ const WAYS_TO_CONNECT: &str = "Name one in the provider block, with one of:
 or give the resource `cluster = \"NAME\"` and the provider a `cluster \"NAME\" { }` block.";
 
 impl Settings {
+    /// Reads an entry of `clusters`. Terraform has not checked it, and a misspelt setting could mean another cluster.
+    fn of_entry(value: Value) -> Result<Self> {
+        if value == Value::Unknown {
+            return Ok(Self { host: Attr::Unknown, ..Self::default() });
+        }
+        for (block, schema) in [(&value, Self::schema()), (value.field("exec"), ExecSettings::schema())] {
+            let Value::Map(fields) = block else { continue };
+            let known = || schema.attributes.keys().chain(schema.blocks.keys()).map(String::as_str);
+            if let Some(name) = fields.keys().find(|name| !known().any(|it| it == *name)) {
+                let detail = format!("there is no setting {name:?}{}", did_you_mean(name, known()));
+                return Err(Diagnostic::error("Invalid value", detail));
+            }
+        }
+        Self::decode(value)
+    }
+
     /// None while any setting is unknown: to treat that as unset could mean another cluster.
     fn connection(self, variable: impl Fn(&str) -> Option<String>) -> Option<Connection> {
         if !self.clone().encode().is_known() {
@@ -182,7 +207,7 @@ impl From<Unavailable> for Diagnostic {
 }
 
 impl Connections {
-    pub fn new(config: ProviderConfig, variable: impl Fn(&str) -> Option<String>) -> Self {
+    pub fn new(config: ProviderConfig, variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
         let lazy = |settings| Lazy { settings, opened: OnceCell::new() };
         let request_timeout = config.default.request_timeout.clone();
         let named = |(name, mut settings): (String, Settings)| {
@@ -191,12 +216,27 @@ impl Connections {
             }
             (name, lazy(settings.connection(|_| None)))
         };
-        let named = match config.cluster {
-            Attr::Known(blocks) => Some(blocks.into_iter().map(named).collect()),
-            Attr::Null => Some(BTreeMap::new()),
-            Attr::Unknown => None,
-        };
-        Self { default: lazy(config.default.connection(variable)), named }
+        let entries = config.clusters.get().map_or(&Value::Null, |clusters| &clusters.value);
+        let are_known = !config.cluster.is_unknown() && !config.clusters.is_unknown();
+        let mut all = config.cluster.get().cloned().unwrap_or_default();
+        let invalid = |detail: String| Diagnostic::error("Invalid value", detail).at("clusters");
+        match entries {
+            Value::Null => {}
+            Value::Map(entries) => {
+                for (name, entry) in entries {
+                    let settings = Settings::of_entry(entry.clone()).map_err(|error| {
+                        let place = if let Some(kubesync_plugin::Step::Name(it)) = error.path.last() { it } else { "" };
+                        invalid(format!("{}: {}", format!("the cluster {name:?} {place}").trim_end(), error.detail))
+                    })?;
+                    if all.insert(name.clone(), settings).is_some() {
+                        return Err(invalid(format!("a `cluster` block is named {name:?} too")));
+                    }
+                }
+            }
+            _ => return Err(invalid("expected a map of connections by their names".to_owned())),
+        }
+        let named = are_known.then(|| all.into_iter().map(named).collect());
+        Ok(Self { default: lazy(config.default.connection(variable)), named })
     }
 
     /// The connection that a resource's `cluster` picks.
@@ -206,7 +246,8 @@ impl Connections {
             (Attr::Unknown, _) | (_, None) => return Err(Unavailable::Unknown),
             (Attr::Known(name), Some(named)) => named.get(name).ok_or_else(|| {
                 let hint = did_you_mean(name, named.keys().map(String::as_str));
-                let detail = format!("the provider has no block `cluster {name:?}`{hint}");
+                let detail =
+                    format!("the provider has no block `cluster {name:?}`, nor such an entry in `clusters`{hint}");
                 Unavailable::Misconfigured(Diagnostic::error("Unknown cluster", detail).at("cluster"))
             })?,
         };

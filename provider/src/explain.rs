@@ -107,6 +107,12 @@ impl Explain for bundle::Error {
                 .and("To take the bundle back, set `adopt = true`."),
             Self::NotAnInventory(_) => Diagnostic::error("The inventory cannot be used", self)
                 .and("If it is someone else's, choose another name. If it is this bundle's, delete it, and the next apply writes it anew."),
+            Self::NotReady { ref unready, expired } => {
+                let error = Diagnostic::error(&self, unready.iter().map(|it| format!("  - {it}")).collect::<Vec<_>>().join("\n"));
+                if expired.is_some() { error.and("The deadlines are set in `timeouts`.") } else { error }
+            }
+            Self::Hook { ref failure, .. } => Diagnostic::error(self.to_string().replacen('a', "A", 1), failure)
+                .and("To do without the chart's hooks, apply `hooks = false` in the `helm` block."),
             Self::Members { mut failures, .. } if failures.len() == 1 => failures.remove(0).explain(),
             Self::Members { failures, .. } => explain_all(failures),
             _ => Diagnostic::error("Invalid bundle", self),

@@ -8,12 +8,14 @@ mod common;
 mod connection;
 mod data_sources;
 mod explain;
+mod functions;
 mod input;
 mod intents;
 mod mirror;
 mod overlaps;
 #[cfg(test)]
 mod reference;
+mod registries;
 mod resources;
 mod timeouts;
 mod wait_for;
@@ -23,7 +25,7 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
-use kubesync_objects::{Object, ObjectId, ObjectRef};
+use kubesync_objects::{Kind, Object, ObjectId, ObjectRef};
 use kubesync_plugin::{Catalog, Provider, Result};
 
 use crate::connection::{Connections, ProviderConfig};
@@ -31,8 +33,12 @@ use crate::connection::{Connections, ProviderConfig};
 /// The configured provider.
 pub struct Kubesync {
     connections: Connections,
+    registries: Vec<registries::Registry>,
     /// The groups and kinds whose CRDs change in this run.
     redefined: Mutex<HashSet<(String, String)>>,
+    /// What those CRDs will serve.
+    defined: Mutex<HashSet<Kind>>,
+    planned: resources::bundle::Planned,
     /// The objects that the resources planned so far change.
     changing: Mutex<HashSet<ObjectId>>,
     /// The warnings that have been shown.
@@ -48,8 +54,11 @@ impl Provider for Kubesync {
 
     fn configure(config: ProviderConfig) -> Result<Self> {
         Ok(Self {
-            connections: Connections::new(config, |name| std::env::var(name).ok()),
+            registries: config.registry.get().cloned().unwrap_or_default(),
+            connections: Connections::new(config, |name| std::env::var(name).ok())?,
             redefined: Mutex::default(),
+            defined: Mutex::default(),
+            planned: resources::bundle::Planned::default(),
             changing: Mutex::default(),
             shown: Mutex::default(),
             intents: intents::Intents::default(),
@@ -60,16 +69,20 @@ impl Provider for Kubesync {
     fn catalog() -> Catalog<Self> {
         Catalog::default()
             .resource::<resources::bundle::Bundle>()
-            .resource::<resources::manifest::Manifest>()
+            .discoverable::<resources::manifest::Manifest>()
             .resource::<resources::operator_config::OperatorConfig>()
             .resource::<resources::patch::Patch>()
-            .resource::<resources::sync::RepoSync>()
-            .resource::<resources::sync::RootSync>()
+            .discoverable::<resources::sync::RepoSync>()
+            .discoverable::<resources::sync::RootSync>()
             .resource::<resources::test_env::Engine>()
             .resource::<resources::test_env::GitRepository>()
             .resource::<resources::test_env::TestCluster>()
             .data_source::<data_sources::object::LiveObject>()
+            .data_source::<data_sources::objects::LiveObjects>()
             .data_source::<data_sources::sync_status::SyncStatus>()
+            .ephemeral::<data_sources::object::LiveObject>()
+            .ephemeral::<data_sources::token::Token>()
+            .function(functions::decode())
     }
 }
 
@@ -83,7 +96,13 @@ impl Kubesync {
     fn note_change(&self, object: &Object) {
         let defined = object.defined_kind().map(|(group, kind)| (group.to_owned(), kind.to_owned()));
         self.redefined.lock().unwrap_or_else(PoisonError::into_inner).extend(defined);
+        self.defined.lock().unwrap_or_else(PoisonError::into_inner).extend(Kind::defined_by(object));
         self.note_changing(&object.reference());
+    }
+
+    /// The kinds that the CRDs planned so far will serve.
+    fn planned_kinds(&self) -> Vec<Kind> {
+        self.defined.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect()
     }
 
     fn note_changing(&self, target: &ObjectRef) {

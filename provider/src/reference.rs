@@ -8,13 +8,19 @@ use kubesync_plugin::{Attribute, Block as _, Nesting, Provider as _, Schema};
 
 use crate::{Kubesync, connection::ProviderConfig};
 
+const QUERY: &str = "Finds objects to import as `NAME`.\n\nPut the block in a file named `*.tfquery.hcl`. \
+                     See [Finding objects](../guides/moving-in.md#finding-objects).";
+
 fn page(title: &str, schema: &Schema, example: &str) -> String {
     let summary = schema.description.lines().next().unwrap();
     let mut page = format!(
         "---\npage_title: {title:?}\ndescription: {summary:?}\n---\n\n<!-- Generated from the schema: KUBESYNC_BLESS=1 \
-         cargo test -p terraform-provider-kubesync -->\n\n# {title}\n\n{}\n\n```hcl\n{example}```\n\n## Schema\n",
+         cargo test -p terraform-provider-kubesync -->\n\n# {title}\n\n{}\n\n```hcl\n{example}```\n",
         schema.description
     );
+    if !schema.attributes.is_empty() {
+        page.push_str("\n## Schema\n");
+    }
     block(&mut page, "", schema);
     page
 }
@@ -60,15 +66,30 @@ fn the_reference_pages_are_up_to_date() {
     let (root, catalog, provider) =
         (Path::new(env!("CARGO_MANIFEST_DIR")).join(".."), Kubesync::catalog(), ProviderConfig::schema());
     let mut pages = vec![("index".to_owned(), "provider".to_owned(), "kubesync provider", &provider)];
-    let resources = catalog.resource_schemas().map(|schema| ("resources", schema));
-    for (folder, (name, schema)) in
-        resources.chain(catalog.data_source_schemas().map(|schema| ("data-sources", schema)))
-    {
-        let stem = format!("{folder}/{}", name.trim_start_matches("kubesync_"));
-        pages.push((stem.clone(), stem, name, schema));
+    let queries: Vec<_> = (catalog.query_schemas())
+        .map(|(name, schema)| (name, Schema { description: QUERY.replace("NAME", name), ..schema }))
+        .collect();
+    let folders: [(_, Vec<_>); 4] = [
+        ("resources", catalog.resource_schemas().collect()),
+        ("data-sources", catalog.data_source_schemas().collect()),
+        ("ephemeral-resources", catalog.ephemeral_schemas().collect()),
+        ("list-resources", queries.iter().map(|(name, schema)| (*name, schema)).collect()),
+    ];
+    for (folder, schemas) in folders {
+        for (name, schema) in schemas {
+            let stem = format!("{folder}/{}", name.trim_start_matches("kubesync_"));
+            pages.push((stem.clone(), stem, name, schema));
+        }
     }
+    let functions: Vec<_> = (catalog.functions())
+        .map(|it| (it.name, Schema { description: it.description.to_owned(), ..Schema::default() }))
+        .collect();
+    pages.extend(
+        functions.iter().map(|(name, it)| (format!("functions/{name}"), format!("functions/{name}"), *name, it)),
+    );
     for (stem, example, title, schema) in pages {
-        let example = root.join(format!("terraform/examples/reference/{example}.tf"));
+        let extension = if stem.starts_with("list-") { "tfquery.hcl" } else { "tf" };
+        let example = root.join(format!("terraform/examples/reference/{example}.{extension}"));
         let example = fs::read_to_string(&example).unwrap_or_else(|error| panic!("{}: {error}", example.display()));
         let (path, page) = (root.join(format!("docs/{stem}.md")), page(title, schema, &example));
         if std::env::var_os("KUBESYNC_BLESS").is_some() {

@@ -28,13 +28,14 @@ fn every_hcl_example_is_valid() {
     assert!(examples.len() > 15);
     for (page, example) in examples {
         terraform.require("");
-        terraform.connect("").config(&example);
+        let (query, config) = if example.starts_with("list ") { (&*example, "") } else { ("", &*example) };
+        terraform.connect("").config(config).sandbox.write("main.tfquery.hcl", query);
         for (file, block) in [("versions.tf", "required_providers"), ("provider.tf", "provider \"kubesync\"")] {
             if example.contains(block) {
                 terraform.sandbox.write(file, "");
             }
         }
-        let output = terraform.command(&["validate"]).output().unwrap();
+        let output = terraform.command(&["validate", "-query"]).output().unwrap();
         assert!(output.status.success(), "{}: {}", page.display(), String::from_utf8_lossy(&output.stderr));
     }
 }

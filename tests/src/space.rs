@@ -54,9 +54,14 @@ impl World {
 
     /// Starts one with no engine and no CRDs.
     pub fn bare() -> Arc<Self> {
+        Self::on(&Backend::Local)
+    }
+
+    /// The same, of another sort than local.
+    pub fn on(backend: &Backend) -> Arc<Self> {
         block_on(async {
             let entry = Ledger::from_env().unwrap().claim_unique("provider", "the provider's tests").unwrap();
-            let test_cluster = TestCluster::start(&entry, &Backend::Local, &Tools::from_env().unwrap()).await.unwrap();
+            let test_cluster = TestCluster::start(&entry, backend, &Tools::from_env().unwrap()).await.unwrap();
             let cluster = Connection::from_file(test_cluster.kubeconfig_path()).open().await.unwrap();
             Arc::new(Self { test_cluster, cluster, entry })
         })

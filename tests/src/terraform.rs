@@ -45,6 +45,11 @@ impl Terraform {
         this
     }
 
+    /// The same folder, for another build of the CLI.
+    pub fn running(self, program: PathBuf) -> Self {
+        Self { program, ..self }
+    }
+
     fn expand(&self, text: &str) -> String {
         self.space.as_ref().map_or_else(|| text.to_owned(), |space| space.expand(text))
     }

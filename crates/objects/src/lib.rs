@@ -6,6 +6,7 @@
 //! - [`apply`] writes and prunes many objects in dependency [`order`];
 //! - [`owned`] and [`bundle`] manage objects that are wholly ours, and [`deletion`] decides which of them may go;
 //! - [`patch`] changes someone else's object in a way that can be taken back;
+//! - [`diff`] describes a change for a reviewer, and [`random`] keeps what a chart makes up from changing;
 //! - [`drift`] and [`matcher`] compare objects by meaning, and [`readiness`] judges their status.
 
 pub mod apply;
@@ -14,17 +15,22 @@ mod cluster;
 mod connection;
 pub mod contents;
 mod deadline;
+pub mod diff;
+pub mod discretion;
 pub mod drift;
 pub mod matcher;
 mod nonce;
 mod object;
 mod openapi;
 pub mod order;
+pub mod overlay;
 pub mod owned;
 pub mod owners;
 pub mod patch;
 mod path;
+pub mod random;
 pub mod readiness;
+pub mod scope;
 pub mod secret;
 mod spelling;
 pub mod yaml;

@@ -1,16 +1,22 @@
 //! Objects of any kind.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use kubesync_meta::reference::group_of;
 pub use kubesync_meta::reference::{ObjectId, ObjectRef};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 
-/// A Kubernetes object: JSON that has an `apiVersion`, a `kind` and a name.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+/// A Kubernetes object: JSON that has an `apiVersion`, a `kind` and a name. Clones share it until one changes.
+#[derive(Clone, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "Value")]
-pub struct Object(Value);
+pub struct Object(Arc<Value>);
+
+impl Serialize for Object {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.json().serialize(serializer)
+    }
+}
 
 /// Why some JSON is not an object.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -47,7 +53,7 @@ impl TryFrom<Value> for Object {
                 return Err(InvalidObject::WrongType(format!("metadata.{field}"), "a map"));
             }
         }
-        Ok(Self(json))
+        Ok(Self(json.into()))
     }
 }
 
@@ -68,7 +74,7 @@ impl Object {
     /// An object with nothing but its name.
     pub fn new(target: &ObjectRef) -> Self {
         let ObjectRef { api_version, kind, namespace, name } = target;
-        let mut object = Self(json!({ "apiVersion": api_version, "kind": kind, "metadata": { "name": name } }));
+        let mut object = Self(json!({ "apiVersion": api_version, "kind": kind, "metadata": { "name": name } }).into());
         object.set_namespace(namespace.as_deref());
         object
     }
@@ -80,17 +86,17 @@ impl Object {
 
     /// The whole object. The caller must leave `metadata` a map.
     pub fn json_mut(&mut self) -> &mut Value {
-        &mut self.0
+        Arc::make_mut(&mut self.0)
     }
 
     /// The whole object.
     pub fn into_json(self) -> Value {
-        self.0
+        Arc::unwrap_or_clone(self.0)
     }
 
     /// The object as a typed one.
     pub fn parse<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
-        T::deserialize(&self.0)
+        T::deserialize(self.json())
     }
 
     /// Its `apiVersion`.
@@ -161,18 +167,18 @@ impl Object {
 
     /// Sets a label.
     pub fn set_label(&mut self, key: &str, value: impl Into<String>) {
-        self.0["metadata"]["labels"][key] = Value::String(value.into());
+        self.json_mut()["metadata"]["labels"][key] = Value::String(value.into());
     }
 
     /// Sets an annotation.
     pub fn set_annotation(&mut self, key: &str, value: impl Into<String>) {
-        self.0["metadata"]["annotations"][key] = Value::String(value.into());
+        self.json_mut()["metadata"]["annotations"][key] = Value::String(value.into());
     }
 
     /// Sets or removes its namespace.
     pub fn set_namespace(&mut self, namespace: Option<&str>) {
         match namespace {
-            Some(namespace) => self.0["metadata"]["namespace"] = namespace.into(),
+            Some(namespace) => self.json_mut()["metadata"]["namespace"] = namespace.into(),
             None => self.remove_metadata("namespace"),
         }
     }
@@ -211,7 +217,7 @@ impl Object {
     }
 
     fn remove_metadata(&mut self, field: &str) {
-        if let Some(metadata) = self.0["metadata"].as_object_mut() {
+        if let Some(metadata) = self.json_mut()["metadata"].as_object_mut() {
             metadata.remove(field);
         }
     }

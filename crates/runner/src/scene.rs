@@ -167,8 +167,11 @@ impl Scene {
             Some(_) => return Ok(()),
         };
         let Some(kind) = self.cluster.served(api_version, kind).await? else { return Ok(()) };
-        let selector =
-            Selector { namespace: namespace.map(str::to_owned), name: Some(object.name().to_owned()), labels: None };
+        let selector = Selector {
+            namespace: namespace.map(str::to_owned),
+            name: Some(object.name().to_owned()),
+            ..Selector::default()
+        };
         self.cluster.list_metadata(&kind, &selector).await?.iter().try_for_each(|live| self.created.permit(live))
     }
 

@@ -87,7 +87,7 @@ impl Partial {
         let labels = self.object.json()["metadata"]["labels"].as_object().into_iter().flatten();
         let labels: Vec<_> = labels.filter_map(|(key, value)| Some(format!("{key}={}", value.as_str()?))).collect();
         let labels = (self.name().is_none() && !labels.is_empty()).then(|| labels.join(","));
-        Selector { namespace, labels, name: self.name().map(str::to_owned) }
+        Selector { namespace, labels, name: self.name().map(str::to_owned), fields: None }
     }
 
     /// Whether it says more than what selects objects.

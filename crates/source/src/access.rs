@@ -24,6 +24,8 @@ pub struct Access {
     pub trusts_anyone: bool,
     /// The proxy for HTTPS.
     pub proxy: Option<String>,
+    /// For charts: goes by this process's `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`.
+    pub follows_proxy_variables: bool,
 }
 
 /// A user name, and a password or a token.

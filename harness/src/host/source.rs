@@ -87,6 +87,7 @@ fn access(root: &Path, env: &Env) -> std::io::Result<Access> {
         cookies: secret("GITSYNC_COOKIE_FILE", "cookie_file")?,
         trusts_anyone: env.contains_key("GIT_SSL_NO_VERIFY"),
         proxy: env.get("HTTPS_PROXY").cloned(),
+        ..Access::default()
     })
 }
 

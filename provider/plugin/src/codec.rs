@@ -47,7 +47,8 @@ pub trait Block: Sized {
     fn put(self, fields: &mut Fields);
 }
 
-/// The type of a field that holds nested blocks: `Attr<B>`, `Attr<Vec<B>>` or `Attr<BTreeMap<String, B>>`.
+/// The type of a field that holds nested blocks: `Attr<B>`, `Attr<Vec<B>>`, `Attr<Blocks<B>>` or
+/// `Attr<BTreeMap<String, B>>`.
 pub trait Nested: Codec {
     /// Its schema.
     fn nested(description: &str) -> NestedBlock;
@@ -271,6 +272,60 @@ impl<B: Block> Codec for B {
         let mut fields = Fields::new();
         self.put(&mut fields);
         Value::Map(fields)
+    }
+}
+
+/// Repeated blocks that have a [`Dynamic`] attribute. They can only be read, and go back to Terraform as they came.
+pub struct Blocks<B> {
+    tuple: Dynamic,
+    blocks: Vec<B>,
+}
+
+impl<B> Deref for Blocks<B> {
+    type Target = [B];
+
+    fn deref(&self) -> &[B] {
+        &self.blocks
+    }
+}
+
+impl<B: Block> Codec for Blocks<B> {
+    fn decode(value: Value) -> Result<Self> {
+        let (tuple, schema) = (Dynamic::decode(value)?, B::schema());
+        let Value::List(mut items) = tuple.value.clone() else { return Err(mismatch("blocks")) };
+        // Within the tuple, a dynamic attribute has its own type, and comes without it.
+        for (position, item) in items.iter_mut().enumerate() {
+            let Value::Map(fields) = item else { continue };
+            for (name, value) in fields {
+                let is_dynamic = schema.attributes.get(name).is_some_and(|it| it.ty == Type::Dynamic);
+                if let Some(ty) = tuple.ty.item(position).and_then(|it| it.field(name)).filter(|_| is_dynamic) {
+                    *value = Dynamic { ty: ty.clone(), value: std::mem::take(value) }.encode();
+                }
+            }
+        }
+        Ok(Self { tuple, blocks: Vec::decode(Value::List(items))? })
+    }
+
+    fn encode(self) -> Value {
+        self.tuple.encode()
+    }
+}
+
+impl<B> Blocks<B> {
+    /// Whether no part of them is unknown.
+    pub fn is_known(&self) -> bool {
+        self.tuple.value.is_known()
+    }
+
+    /// What they say, with null for what is unknown.
+    pub fn to_json(&self) -> serde_json::Value {
+        self.tuple.value.to_json(&serde_json::Value::Null)
+    }
+}
+
+impl<B: Block> Nested for Attr<Blocks<B>> {
+    fn nested(description: &str) -> NestedBlock {
+        nested::<B>(Nesting::List, description)
     }
 }
 

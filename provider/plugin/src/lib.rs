@@ -1,4 +1,4 @@
-//! Terraform's plugin protocol (6.8), for providers written in typed Rust. It knows nothing of Kubernetes.
+//! Terraform's plugin protocol (6.10), for providers written in typed Rust. It knows nothing of Kubernetes.
 //!
 //! A resource is a struct that derives [`Block`] and implements [`Resource`]. A [`Provider`] lists its resources in
 //! a [`Catalog`], and `main` calls [`serve`].
@@ -21,11 +21,11 @@ mod tls;
 mod value;
 mod wire;
 
-pub use codec::{Attr, Block, Codec, Nested, Parsed, Typed, take_field};
+pub use codec::{Attr, Block, Blocks, Codec, Nested, Parsed, Typed, take_field};
 pub use diagnostic::{Diagnostic, Result, Severity};
 pub use kubesync_plugin_derive::Block;
 pub use provider::{Catalog, Provider};
-pub use resource::{Call, DataSource, Resource};
+pub use resource::{Call, DataSource, Discoverable, Function, Resource};
 pub use schema::{Attribute, NestedBlock, Nesting, Schema};
 pub use serve::{serve, serve_for_debugging};
 pub use serve_error::ServeError;

@@ -4,7 +4,7 @@ use std::{marker::PhantomData, sync::OnceLock};
 
 use futures::future::BoxFuture;
 
-use crate::{Block, Call, Codec, DataSource, Diagnostic, Resource, Result, Schema, Value};
+use crate::{Block, Call, Codec, DataSource, Diagnostic, Discoverable, Resource, Result, Schema, Value};
 
 /// A resource's values as Terraform gives them. Null stands for a resource that does not exist.
 pub(crate) struct Change {
@@ -28,6 +28,16 @@ pub(crate) trait AnyResource<P>: Described {
     fn read<'a>(&'a self, state: Value, call: &'a mut Call<P>) -> BoxFuture<'a, Result<Value>>;
     fn plan<'a>(&'a self, change: Change, call: &'a mut Call<P>) -> BoxFuture<'a, Result<Value>>;
     fn apply<'a>(&'a self, change: Change, call: &'a mut Call<P>) -> BoxFuture<'a, Result<Value>>;
+}
+
+/// A [`Discoverable`] without its type.
+pub(crate) trait AnyDiscoverable<P>: Send + Sync {
+    fn identity_schema(&self) -> Schema;
+    fn query_schema(&self) -> Schema;
+    fn identity(&self, state: Value) -> Result<Value>;
+    fn import_identity(&self, identity: Value) -> Result<Value>;
+    fn validate_query(&self, config: Value) -> Result<()>;
+    fn list<'a>(&'a self, config: Value, call: &'a mut Call<P>) -> BoxFuture<'a, Result<Vec<(String, Value)>>>;
 }
 
 /// A [`DataSource`] without its type.
@@ -119,6 +129,7 @@ impl<R: Resource> AnyResource<R::Provider> for Erased<R> {
                 None => {}
             });
             schema.seal(&mut planned);
+            call.configured = schema.paths(|name, it| it.computed && !config.field(name).is_null());
             call.changed = !equal(&planned, &prior);
             if !prior.is_null() {
                 call.replace = schema.paths(|name, it| it.replace && !equal(planned.field(name), prior.field(name)));
@@ -164,6 +175,44 @@ impl<R: Resource> AnyResource<R::Provider> for Erased<R> {
             Ok(state)
         })
     }
+}
+
+impl<R: Discoverable> AnyDiscoverable<R::Provider> for Erased<R> {
+    fn identity_schema(&self) -> Schema {
+        R::Identity::schema()
+    }
+
+    fn query_schema(&self) -> Schema {
+        R::Query::schema()
+    }
+
+    fn identity(&self, state: Value) -> Result<Value> {
+        R::decode(state)?.identity().map(Codec::encode)
+    }
+
+    fn import_identity(&self, identity: Value) -> Result<Value> {
+        Ok(self.with_defaults(R::from_identity(R::Identity::decode(identity)?)?.encode()))
+    }
+
+    fn validate_query(&self, config: Value) -> Result<()> {
+        query::<R>(config).map(drop)
+    }
+
+    fn list<'a>(
+        &'a self,
+        config: Value,
+        call: &'a mut Call<R::Provider>,
+    ) -> BoxFuture<'a, Result<Vec<(String, Value)>>> {
+        Box::pin(async move {
+            let found = R::list(query::<R>(config)?, call).await?;
+            Ok(found.into_iter().map(|(name, resource)| (name, self.with_defaults(resource.encode()))).collect())
+        })
+    }
+}
+
+/// A `list` block need not have a `config`.
+fn query<R: Discoverable>(config: Value) -> Result<R::Query> {
+    R::Query::decode(if config.is_null() { Value::Map(crate::Fields::new()) } else { config })
 }
 
 impl<D: DataSource> AnyDataSource<D::Provider> for Erased<D> {

@@ -8,7 +8,7 @@ use std::{
 use serde::{Serialize, de::DeserializeOwned};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Block, Diagnostic, Result, Step};
+use crate::{Block, Diagnostic, Result, Step, Type, Value};
 
 /// A managed resource. The struct holds its configuration and its state.
 pub trait Resource: Block + Send + Sync + 'static {
@@ -70,7 +70,41 @@ pub trait Resource: Block + Send + Sync + 'static {
     }
 }
 
-/// A data source. The struct holds its arguments and its results.
+/// A resource that has an identity, and that `terraform query` can find.
+pub trait Discoverable: Resource {
+    /// What names it. An import must give the required attributes.
+    type Identity: Block;
+    /// The `config` of a `list` block.
+    type Query: Block + Send;
+
+    /// Its identity.
+    fn identity(&self) -> Result<Self::Identity>;
+
+    /// Like [`Resource::import`].
+    fn from_identity(identity: Self::Identity) -> Result<Self>;
+
+    /// The resources that match, as an import would read them, each with a name for people.
+    fn list(
+        query: Self::Query,
+        call: &mut Call<Self::Provider>,
+    ) -> impl Future<Output = Result<Vec<(String, Self)>>> + Send;
+}
+
+/// A pure function. It works without a configured provider.
+pub struct Function {
+    /// Its name, without the provider's prefix.
+    pub name: &'static str,
+    /// In Markdown.
+    pub description: &'static str,
+    /// The name and the type of each.
+    pub parameters: Vec<(&'static str, Type)>,
+    /// The type of its result.
+    pub result: Type,
+    /// It gets arguments that are neither null nor unknown.
+    pub call: fn(Vec<Value>) -> Result<Value>,
+}
+
+/// A data source or an ephemeral resource. The struct holds its arguments and its results.
 pub trait DataSource: Block + Send + Sync + 'static {
     /// The provider that it belongs to.
     type Provider: Send + Sync + 'static;
@@ -90,11 +124,13 @@ pub struct Call<P> {
     diagnostics: Arc<Mutex<Vec<Diagnostic>>>,
     pub(crate) replace: Vec<Step>,
     pub(crate) changed: bool,
+    pub(crate) configured: Vec<Step>,
 }
 
 impl<P> Call<P> {
     pub(crate) fn new(provider: Option<Arc<P>>, stop: CancellationToken, private: Vec<u8>) -> Self {
-        Self { provider, stop, private, diagnostics: Arc::default(), replace: Vec::new(), changed: false }
+        let (diagnostics, replace, configured) = Default::default();
+        Self { provider, stop, private, diagnostics, replace, changed: false, configured }
     }
 
     /// The configured provider.
@@ -110,6 +146,16 @@ impl<P> Call<P> {
     /// In a plan: whether the configuration differs from the prior state, or there is none.
     pub fn is_changed(&self) -> bool {
         self.changed
+    }
+
+    /// In a plan: notes that something which the configuration refers to has changed, such as a file.
+    pub fn note_change(&mut self) {
+        self.changed = true;
+    }
+
+    /// In a plan: whether the user has set this attribute, which is otherwise computed.
+    pub fn is_configured(&self, attribute: &str) -> bool {
+        self.configured.contains(&attribute.into())
     }
 
     /// In a plan: replaces the resource, provided that this attribute changes.

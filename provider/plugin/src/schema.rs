@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Fields, Step, Type, Value};
+use crate::{Dynamic, Fields, Step, Type, Value};
 
 /// The attributes and nested blocks of a block.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -118,12 +118,28 @@ impl Schema {
             let ty = block.schema.ty();
             let ty = match block.nesting {
                 Nesting::Single => ty,
+                Nesting::List if block.schema.has_dynamic() => Type::Dynamic,
                 Nesting::List => Type::List(ty.into()),
                 Nesting::Map => Type::Map(ty.into()),
             };
             (name.clone(), ty)
         });
         Type::Object(attributes.chain(blocks).collect())
+    }
+
+    /// Blocks like this one can differ in type, so Terraform sends several as a tuple with its own type.
+    fn has_dynamic(&self) -> bool {
+        self.attributes.values().any(|attribute| attribute.ty == Type::Dynamic)
+    }
+
+    /// The path of a write-only attribute that is set, in this block or in a single nested one.
+    pub(crate) fn first_write_only(&self, value: &Value) -> Option<Vec<Step>> {
+        let own = self.paths(|name, it| it.write_only && !value.field(name).is_null()).into_iter().next();
+        own.map(|step| vec![step]).or_else(|| {
+            self.blocks.iter().find_map(|(name, block)| {
+                Some([vec![name.as_str().into()], block.schema.first_write_only(value.field(name))?].concat())
+            })
+        })
     }
 
     /// Readies a value for Terraform: write-only attributes are null, and repeated blocks are never null.
@@ -134,6 +150,9 @@ impl Schema {
             }
             for (name, block) in &schema.blocks {
                 match (fields.entry(name.clone()).or_default(), block.nesting) {
+                    (none @ Value::Null, Nesting::List) if block.schema.has_dynamic() => {
+                        *none = Value::Dynamic(Dynamic::from(&serde_json::json!([])).into());
+                    }
                     (none @ Value::Null, Nesting::List) => *none = Value::List(Vec::new()),
                     (none @ Value::Null, Nesting::Map) => *none = Value::Map(Fields::new()),
                     _ => {}

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kubesync_objects::{Object, ObjectRef, Path};
+use kubesync_objects::{Object, ObjectRef};
 use kubesync_plugin::{Attr, Block, DataSource, Diagnostic, Dynamic, Result};
 
 use super::Source;
@@ -13,6 +13,8 @@ use crate::{
 };
 
 /// Reads one Kubernetes object of any kind.
+///
+/// As a data source, all that it reads is stored in the state. As an ephemeral resource, nothing is.
 #[derive(Block)]
 pub struct LiveObject {
     /// The object's API version, such as `apps/v1`.
@@ -34,7 +36,7 @@ pub struct LiveObject {
     /// The object, without `managedFields`. A Secret's values read `(hidden)` here.
     #[tf(computed)]
     object: Attr<Dynamic>,
-    /// A Secret's values that are text, decoded. Like all that a data source reads, they are stored in the state.
+    /// A Secret's values that are text, decoded.
     #[tf(computed, sensitive)]
     secret_data: Attr<BTreeMap<String, String>>,
     #[tf(flatten)]
@@ -64,9 +66,7 @@ impl DataSource for LiveObject {
             let advice = "Add a `wait_for` block to wait for it, or set `allow_missing = true`.";
             return Err(Diagnostic::error("The object does not exist", format!("there is no {target}.")).and(advice));
         };
-        let mut json = live.redacted();
-        Path::fields(&["metadata", "managedFields"]).remove(&mut json);
-        self.object = Attr::Known(Dynamic::from(&json));
+        self.object = Attr::Known(Dynamic::from(&super::exposed(&live)));
         self.secret_data = live.is_secret().then(|| live.secret_texts()).into();
         Ok(())
     }

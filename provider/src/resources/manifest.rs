@@ -3,18 +3,20 @@
 use std::collections::BTreeMap;
 
 use kubesync_objects::{
-    Cluster, Object, ObjectId, Path,
+    Cluster, Object, ObjectId, ObjectRef, Path,
     deletion::Verdict,
+    discretion::Discretion,
     owned::{self, Declared, Error, Holder, Mark, Memory, Rivals, Terms},
     secret::LAST_APPLIED,
 };
-use kubesync_plugin::{Attr, Block, Codec as _, Diagnostic, Dynamic, Parsed, Resource, Result};
+use kubesync_plugin::{Attr, Block, Codec as _, Diagnostic, Discoverable, Dynamic, Parsed, Resource, Result};
 use serde_json::Value as Json;
 
-use super::owning::{self, Owner, Ownership};
+use super::owning::{self, Owner, Ownership, Place};
 use crate::{
     Call, Kubesync,
     common::{Common, Private, by_field, refuse},
+    data_sources::{exposed, objects::KindQuery},
     explain::Explain,
     input,
     intents::Intent,
@@ -25,7 +27,7 @@ use crate::{
 /// Owns one Kubernetes object of any kind.
 ///
 /// The plan needs neither the cluster nor the kind to exist, and apply waits for a CRD. Values are compared by
-/// meaning, and a change is checked by the server where it can be. See [Manifests and bundles](../guides/manifests.md).
+/// meaning, and a change is checked by the server where it can be. See [Manifests](../guides/manifests.md).
 #[derive(Block, Default)]
 pub struct Manifest {
     /// The object, as an HCL value or as YAML or JSON text. Terraform prints it in plans, so wrap a Secret's values in
@@ -56,6 +58,13 @@ pub struct Manifest {
     /// The object's uid.
     #[tf(computed)]
     uid: Attr<String>,
+    /// The live object, with its status and without `managedFields`. A Secret's values read `(hidden)`, and so does
+    /// whatever [looks like a credential](../guides/manifests.md#what-a-plan-hides).
+    #[tf(computed)]
+    object: Attr<Dynamic>,
+    /// Hide all values in `object` but its name and its status. Plans print `object`, whatever is `sensitive()` in
+    /// `manifest`.
+    hide_values: Attr<bool>,
     #[tf(flatten)]
     ownership: Ownership,
     #[tf(flatten)]
@@ -87,7 +96,7 @@ impl Manifest {
     }
 
     /// What names the object. It is often known when the rest is not.
-    fn identity(&self) -> Option<ObjectId> {
+    fn id(&self) -> Option<ObjectId> {
         input::identities(&self.manifest).0.pop()
     }
 
@@ -143,10 +152,8 @@ impl Manifest {
         let is_known =
             self.secret_data_wo.clone().encode().is_known() && self.ignore_fields.clone().encode().is_known();
         let Some(declared) = self.declared_if_known(prior)?.filter(|_| is_known) else {
-            let (id, how) = (
-                self.identity().or(before.map(|it| it.object.id())),
-                self.ownership.declaration(prior.map(|it| &it.common)),
-            );
+            let (id, how) =
+                (self.id().or(before.map(|it| it.object.id())), self.ownership.declaration(prior.map(|it| &it.common)));
             return Intent { is_partial: id.is_none(), ..Intent::declaring(id, how) }.register(&self.common, call);
         };
         let Some(prior) = prior else { return self.owner(&declared).plan_create(cluster.as_ref(), call).await };
@@ -172,7 +179,7 @@ impl Manifest {
         {
             return Ok(Some("it is on another cluster now".to_owned()));
         }
-        let (mut old, Some(mut new)) = (before.object.id(), self.identity()) else { return Ok(None) };
+        let (mut old, Some(mut new)) = (before.object.id(), self.id()) else { return Ok(None) };
         let mut namespaced = true;
         if let Some(cluster) = cluster.filter(|_| old.namespace != new.namespace) {
             namespaced = match cluster.kind(before.object.api_version(), &old.kind).await {
@@ -188,7 +195,31 @@ impl Manifest {
 
     async fn finish(&mut self, cluster: &Cluster, stored: &Object) -> Result<()> {
         (self.uid, self.secret_data_wo_keys) = (stored.uid().into(), input::keys(&self.secret_data_wo));
-        Expectations::new(&self.wait_for, Some(stored))?.wait_after_write(cluster, stored).await.map(drop)
+        let awaited = Expectations::new(&self.wait_for, Some(stored))?.wait_after_write(cluster, stored).await?;
+        self.expose(&awaited);
+        Ok(())
+    }
+
+    fn expose(&mut self, live: &Object) {
+        let (mut json, discretion) = (exposed(live), Discretion::hiding_all(self.hide_values.is_true()));
+        for path in [&["metadata", "annotations", LAST_APPLIED][..], &["metadata", "labels", owned::UNFINISHED]] {
+            Path::fields(path).remove(&mut json);
+        }
+        let top = json.as_object().into_iter().flat_map(|fields| fields.keys().map(String::as_str));
+        let declarable = top.filter(|name| !["apiVersion", "kind", "metadata", "status"].contains(name));
+        let mut paths: Vec<_> = declarable.map(|name| Path::fields(&[name])).collect();
+        paths.push(Path::fields(&["metadata", "annotations"]));
+        for path in paths {
+            if let Some(value) = path.get_mut(&mut json) {
+                *value = discretion.redact(live, &path, value);
+            }
+        }
+        self.object = Attr::Known(Dynamic::from(&json));
+    }
+
+    fn imported(target: &ObjectRef, cluster: Attr<String>) -> Self {
+        let manifest = Attr::Known(Dynamic::from(Object::new(target).json()));
+        Self { manifest, common: Common { cluster, ..Common::default() }, ..Self::default() }
     }
 }
 
@@ -207,9 +238,10 @@ impl Resource for Manifest {
         let keys = input::keys(&self.secret_data_wo);
         let rekeyed = std::mem::replace(&mut self.secret_data_wo_keys, keys) != self.secret_data_wo_keys;
         if self.common.plan(call) || rekeyed {
+            self.object = Attr::Unknown;
             return self.plan_apply(prior, call).await;
         }
-        Intent::declaring(self.identity(), self.ownership.holding()).register(&self.common, call)
+        Intent::declaring(self.id(), self.ownership.holding()).register(&self.common, call)
     }
 
     async fn plan_destroy(&self, call: &mut Call) -> Result<()> {
@@ -245,6 +277,7 @@ impl Resource for Manifest {
         }
         if is_ours {
             self.uid = live.uid().into();
+            self.expose(&live);
         }
         Ok(Some(self))
     }
@@ -284,11 +317,16 @@ impl Resource for Manifest {
                          for a cluster-scoped kind; or apiVersion=…,kind=…,namespace=…,name=…, with cluster=… for a named connection.";
             Diagnostic::error("Invalid import ID", forms)
         })?;
-        let manifest = Attr::Known(Dynamic::from(Object::new(&target).json()));
-        Ok(Self { manifest, common: Common { cluster, ..Common::default() }, ..Self::default() })
+        Ok(Self::imported(&target, cluster))
     }
 
     fn move_from(source: &str, state: Json, call: &mut Call) -> Result<Self> {
+        if let Some((target, uid)) = super::moved::typed(source, &state) {
+            let mut private = Private::<Memory>::default();
+            private.memory.uid = uid.map(str::to_owned);
+            call.set_private(&private)?;
+            return Ok(Self::imported(&target, Attr::Null));
+        }
         let mut manifest = super::moved::manifest(source, &state)?;
         // The old resource may have kept these out of plans, and the new state's would be printed.
         if let [declared] = input::objects(&manifest.value)?.as_slice()
@@ -298,6 +336,45 @@ impl Resource for Manifest {
         }
         call.set_private(&Private::<Memory> { moved: true, ..Private::default() })?;
         Ok(Self { manifest: Attr::Known(manifest), ..Self::default() })
+    }
+}
+
+#[derive(Block)]
+pub struct Identity {
+    /// The object's API version.
+    #[tf(required)]
+    api_version: Attr<String>,
+    /// Its kind.
+    #[tf(required)]
+    kind: Attr<String>,
+    #[tf(flatten)]
+    place: Place,
+}
+
+impl Discoverable for Manifest {
+    type Identity = Identity;
+    type Query = KindQuery;
+
+    fn identity(&self) -> Result<Identity> {
+        // The manifest may leave out the namespace, or give one to a cluster-scoped kind.
+        let live = self.object.get().and_then(|it| Object::try_from(it.value.to_json(&Json::Null)).ok());
+        let target = live.map_or_else(|| self.declared(None).map(|it| it.object), Ok)?.reference();
+        let (api_version, kind) = (target.api_version.as_str().into(), target.kind.as_str().into());
+        Ok(Identity { api_version, kind, place: Place::of(target, &self.common) })
+    }
+
+    fn from_identity(Identity { api_version, kind, place }: Identity) -> Result<Self> {
+        let target = place.target(api_version.text().unwrap_or_default(), kind.text().unwrap_or_default());
+        Ok(Self::imported(&target, place.cluster))
+    }
+
+    async fn list(query: KindQuery, call: &mut Call) -> Result<Vec<(String, Self)>> {
+        let found = |live: Object| {
+            let mut found = Self::imported(&live.reference(), query.filter.source.cluster.clone());
+            (found.manifest, found.uid) = (Attr::Known(Dynamic::from(&exported(&live))), live.uid().into());
+            (live.to_string(), found)
+        };
+        Ok(query.list(call).await?.into_iter().map(found).collect())
     }
 }
 

@@ -53,6 +53,27 @@ impl Ownership {
     }
 }
 
+#[derive(Block)]
+pub struct Place {
+    /// The object's namespace, if its kind has one.
+    namespace: Attr<String>,
+    /// Its name.
+    #[tf(required)]
+    name: Attr<String>,
+    /// The name of the provider's connection, unless it is the default one.
+    pub cluster: Attr<String>,
+}
+
+impl Place {
+    pub fn of(target: ObjectRef, common: &Common) -> Self {
+        Self { namespace: target.namespace.into(), name: Attr::Known(target.name), cluster: common.cluster.clone() }
+    }
+
+    pub fn target(&self, api_version: &str, kind: &str) -> ObjectRef {
+        ObjectRef::new(api_version, kind, self.namespace.text(), self.name.text().unwrap_or_default())
+    }
+}
+
 /// A resource that owns one object.
 pub struct Owner<'a> {
     pub declared: &'a Declared,

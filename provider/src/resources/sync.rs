@@ -12,13 +12,14 @@ use kubesync_objects::{
     drift::Drift,
     owned::{Declared, MANAGER, Memory, Rivals},
 };
-use kubesync_plugin::{Attr, Block, Codec as _, Diagnostic, Parsed, Resource, Result, Value};
+use kubesync_plugin::{Attr, Block, Codec as _, Diagnostic, Discoverable, Parsed, Resource, Result, Value};
 use serde_json::json;
 
-use super::owning::{self, Owner, Ownership};
+use super::owning::{self, Owner, Ownership, Place};
 use crate::{
     Call, Kubesync,
     common::{Common, Private, by_field},
+    data_sources::objects::Filter,
     explain::Explain,
     input,
     intents::Intent,
@@ -130,6 +131,22 @@ pub struct Sync<S: Scope> {
 }
 
 impl<S: Scope> Sync<S> {
+    fn imported(target: ObjectRef, cluster: Attr<String>) -> Self {
+        Self {
+            scope: S::new(target.namespace.into()),
+            name: Attr::Known(target.name),
+            labels: Attr::Null,
+            annotations: Attr::Null,
+            deletion_policy: Attr::Null,
+            wait: Attr::Null,
+            wait_for_commit: Attr::Null,
+            synced_commit: Attr::Null,
+            spec: Mirror::default(),
+            ownership: Ownership::default(),
+            common: Common { cluster, ..Common::default() },
+        }
+    }
+
     fn target(&self) -> ObjectRef {
         let name = self.name.text().unwrap_or("unknown");
         ObjectRef::new(api::API_VERSION, S::KIND.as_str(), self.scope.namespace().text(), name)
@@ -228,6 +245,10 @@ impl<S: Scope> Sync<S> {
 
     /// Takes the live spec, labels and annotations into the state, so that Terraform shows each difference itself.
     fn reflect(&mut self, live: &Object) {
+        let policy = live.parse::<SyncObject>().ok().map(|sync| sync.deletion_policy());
+        if self.common.nonce().is_none() && policy == Some(DeletionPolicy::Foreground) {
+            self.deletion_policy = Attr::Known(DeletionPolicy::Foreground.into());
+        }
         let implied = Value::from(self.implied_source());
         let source_type = self.spec.fields.entry("source_type".to_owned()).or_default();
         let is_implied = source_type.is_null();
@@ -309,11 +330,6 @@ impl<S: Scope> Resource for Sync<S> {
         let Some(live) = cluster.find(&self.target()).await.map_err(Explain::explain)? else { return Ok(None) };
         self.reflect(&live);
         let sync = live.parse::<SyncObject>().ok();
-        if self.common.nonce().is_none()
-            && sync.as_ref().is_some_and(|sync| sync.deletion_policy() == DeletionPolicy::Foreground)
-        {
-            self.deletion_policy = Attr::Known(DeletionPolicy::Foreground.into());
-        }
         if let Some(Verdict::Synced { commit }) = sync.filter(|_| self.wait.is_true()).map(|sync| sync.verdict(None)) {
             self.synced_commit = Attr::Known(commit);
         }
@@ -363,18 +379,32 @@ impl<S: Scope> Resource for Sync<S> {
                     "Write NAMESPACE/NAME, or namespace=…,name=…,cluster=… for a named connection.",
                 )
             })?;
-        Ok(Self {
-            scope: S::new(target.namespace.into()),
-            name: Attr::Known(target.name),
-            labels: Attr::Null,
-            annotations: Attr::Null,
-            deletion_policy: Attr::Null,
-            wait: Attr::Null,
-            wait_for_commit: Attr::Null,
-            synced_commit: Attr::Null,
-            spec: Mirror::default(),
-            ownership: Ownership::default(),
-            common: Common { cluster, ..Common::default() },
-        })
+        Ok(Self::imported(target, cluster))
+    }
+}
+
+impl<S: Scope> Discoverable for Sync<S> {
+    type Identity = Place;
+    type Query = Filter;
+
+    fn identity(&self) -> Result<Place> {
+        Ok(Place::of(self.target(), &self.common))
+    }
+
+    fn from_identity(place: Place) -> Result<Self> {
+        let target = place.target(api::API_VERSION, S::KIND.as_str());
+        if target.namespace.is_none() && S::KIND == SyncKind::RepoSync {
+            return Err(Diagnostic::error("Invalid identity", "that of a RepoSync has a namespace"));
+        }
+        Ok(Self::imported(target, place.cluster))
+    }
+
+    async fn list(query: Filter, call: &mut Call) -> Result<Vec<(String, Self)>> {
+        let found = |live: Object| {
+            let mut found = Self::imported(live.reference(), query.source.cluster.clone());
+            found.reflect(&live);
+            (live.to_string(), found)
+        };
+        Ok(query.list(api::API_VERSION, S::KIND.as_str(), call).await?.into_iter().map(found).collect())
     }
 }

@@ -66,7 +66,8 @@ resource "kubesync_root_sync" "it" {
   }
 }"#;
 
-fn image_of(sandbox: &Sandbox, programs: &[PathBuf]) -> Image {
+/// An image with these programs in `/bin`.
+pub fn image_of(sandbox: &Sandbox, programs: &[PathBuf]) -> Image {
     sandbox.command("sh").args(["-c", PACK, "pack"]).args(programs).assert().success();
     Image::import(sandbox, "root")
 }

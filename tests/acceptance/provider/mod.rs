@@ -2,6 +2,8 @@
 
 mod bundle;
 mod changes;
+mod chart_hooks;
+mod charts;
 mod connection;
 mod manifest;
 mod moves;
@@ -14,7 +16,10 @@ mod patch_ownership;
 mod patch_plans;
 mod patch_repairs;
 mod patch_table;
+mod paths;
 mod plans;
+mod queries;
+mod readers;
 mod success;
 mod sync;
 mod waits;
@@ -26,6 +31,34 @@ use kubesync_tests::{Space, Terraform};
 fn setup() -> (Space, Terraform) {
     let space = Space::default();
     (space.clone(), Terraform::new(&space))
+}
+
+/// Lets a folder use another maker's provider, or says why it cannot.
+fn use_provider(terraform: &Terraform, maker: &str, name: &str, settings: &str) -> bool {
+    let Some(plugins) = std::env::var_os("KUBESYNC_TEST_PROVIDERS") else {
+        eprintln!(
+            "skipped: KUBESYNC_TEST_PROVIDERS does not name a plugin folder with the providers that people move from"
+        );
+        return false;
+    };
+    // The packages put all under one maker, in a folder for the version and in that one for the platform.
+    let only_child = |folder: std::path::PathBuf| folder.read_dir().unwrap().next().unwrap().unwrap().path();
+    let folder =
+        only_child(only_child(std::path::Path::new(&plugins).join(format!("registry.terraform.io/hashicorp/{name}"))));
+    terraform.override_providers(&format!("\"{maker}/{name}\" = \"{}\"", folder.display()));
+    terraform.require(&format!("{name} = {{ source = \"{maker}/{name}\" }}"));
+    terraform.sandbox.write("other.tf", format!("provider \"{name}\" {{\n{settings}\n}}"));
+    true
+}
+
+/// The setting that names the space's cluster, in our provider and in others'.
+fn config_path(space: &Space) -> String {
+    format!("config_path = \"{}\"", space.world.test_cluster.kubeconfig_path().display())
+}
+
+/// A `kubesync_bundle` named `it`, in the test's namespace.
+fn bundle_with(body: &str) -> String {
+    format!("resource \"kubesync_bundle\" \"it\" {{\n name = \"it\"\n namespace = \"$NS\"\n{body}\n}}\n")
 }
 
 /// The uid of the object named `apiVersion/Kind/name`, which must exist.

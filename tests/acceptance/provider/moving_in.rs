@@ -4,7 +4,7 @@ use kubesync_tests::{Space, Terraform, assert_says};
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::{config_map, deployment, manifest};
+use super::{bundle_with, config_map, config_path, deployment, manifest, setup, uid, use_provider};
 
 const PROBE: &str = "spec.template.spec.containers[name=app].livenessProbe";
 
@@ -45,25 +45,10 @@ fn an_import_removes_nothing_and_later_removals_really_happen() {
 #[case::client_side("alekc", "kubectl", "yaml_body = TEXT\nwait_for_rollout = false")]
 #[case::server_side("alekc", "kubectl", "yaml_body = TEXT\nwait_for_rollout = false\nserver_side_apply = true")]
 fn a_moved_block_keeps_the_object_and_removed_fields_go(#[case] maker: &str, #[case] name: &str, #[case] body: &str) {
-    let Some(plugins) = std::env::var_os("KUBESYNC_TEST_PROVIDERS") else {
-        eprintln!(
-            "skipped: KUBESYNC_TEST_PROVIDERS does not name a plugin folder with hashicorp/kubernetes and alekc/kubectl"
-        );
+    let (space, terraform) = setup();
+    if !use_provider(&terraform, maker, name, &config_path(&space)) {
         return;
-    };
-    let space = Space::default();
-    let terraform = Terraform::new(&space);
-    // The packages put both under one maker, in a folder for the version and in that one for the platform.
-    let only_child = |folder: std::path::PathBuf| folder.read_dir().unwrap().next().unwrap().unwrap().path();
-    let folder =
-        only_child(only_child(std::path::Path::new(&plugins).join(format!("registry.terraform.io/hashicorp/{name}"))));
-    terraform.override_providers(&format!("\"{maker}/{name}\" = \"{}\"", folder.display()));
-    terraform.require(&format!("{name} = {{ source = \"{maker}/{name}\" }}"));
-    let kubeconfig = space.world.test_cluster.kubeconfig_path();
-    terraform
-        .sandbox
-        .write("other.tf", format!("provider \"{name}\" {{ config_path = \"{}\" }}", kubeconfig.display()));
-
+    }
     let secret = |data: &str| config_map("s", data).replace("ConfigMap", "Secret");
     let old = |label: &str, yaml: &str| {
         format!("resource \"{name}_manifest\" \"{label}\" {{\n{}\n}}\n", body.replace("TEXT", &format!("{yaml:?}")))
@@ -85,4 +70,38 @@ fn a_moved_block_keeps_the_object_and_removed_fields_go(#[case] maker: &str, #[c
     terraform.config(&new(&deployment(), "{}")).converge();
     assert_eq!([space.field(&web, PROBE), space.field(&s, "data")], [Value::Null, Value::Null]);
     assert_eq!([space.field(&web, "metadata.uid"), space.field(&s, "metadata.uid")], before);
+}
+
+#[test]
+fn a_typed_resource_is_moved_and_what_leaves_the_manifest_later_leaves_the_object() {
+    let (space, terraform) = setup();
+    if !use_provider(&terraform, "hashicorp", "kubernetes", &config_path(&space)) {
+        return;
+    }
+    let typed = "resource \"kubernetes_config_map_v1\" \"a\" {\n metadata {\n name = \"a\"\n namespace = \"$NS\"\n }\n data = { k = 1, l = 2 }\n}";
+    terraform.config(typed).apply();
+    let before = uid(&space, "v1/ConfigMap/a");
+    let moved = "moved {\n from = kubernetes_config_map_v1.a\n to = kubesync_manifest.a\n}\n";
+    let config = |data| manifest("a", &config_map("a", data), "") + moved;
+    assert_says(&terraform.config(&config("{k: '3', l: '2'}")).converge(), &["0 added, 1 changed, 0 destroyed"]);
+    terraform.config(&config("{k: '3'}")).converge();
+    assert_eq!(space.field(&space.target("v1/ConfigMap/a"), "data"), json!({ "k": "3" }));
+    assert_eq!(uid(&space, "v1/ConfigMap/a"), before);
+}
+
+#[test]
+fn an_imported_bundle_is_the_new_states_alone() {
+    let (space, old) = setup();
+    let (new, config) = (Terraform::new(&space), bundle_with("path = \"all.yaml\""));
+    old.sandbox.write("all.yaml", space.expand(&["a", "b"].map(|name| config_map(name, "{k: x}")).join("\n---\n")));
+    old.config(&config).apply();
+    let before = uid(&space, "v1/ConfigMap/a");
+
+    new.sandbox.write("all.yaml", space.expand(&config_map("a", "{l: z}")));
+    assert_says(&new.config(&config).run(&["import", "kubesync_bundle.it", "$NS/nothing"], 1), &["non-existent"]);
+    new.run(&["import", "kubesync_bundle.it", "$NS/it"], 0);
+    assert_says(&new.converge(), &[&space.expand("- \"ConfigMap $NS/b\""), "0 added, 1 changed, 0 destroyed"]);
+    assert_says(&old.destroy(), &["The bundle's objects stay in the cluster"]);
+    assert_eq!((uid(&space, "v1/ConfigMap/a"), space.has("v1/ConfigMap/b")), (before, false));
+    assert_eq!(space.field(&space.target("v1/ConfigMap/a"), "data"), json!({ "l": "z" }));
 }

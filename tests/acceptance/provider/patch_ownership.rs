@@ -33,7 +33,7 @@ fn content(space: &Space, target: &ObjectRef) -> Value {
 fn companions(space: &Space) -> Vec<Object> {
     let cluster = space.cluster();
     let labels = Some("kubesync.io/undo-of".to_owned());
-    let selector = Selector { namespace: Some(space.namespace.clone()), labels, name: None };
+    let selector = Selector { namespace: Some(space.namespace.clone()), labels, ..Selector::default() };
     block_on(async { cluster.list(&cluster.kind("v1", "Secret").await?, &selector).await }).unwrap()
 }
 

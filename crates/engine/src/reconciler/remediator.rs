@@ -76,7 +76,7 @@ impl Task {
         let selector = Selector {
             namespace: (account.sync.kind == SyncKind::RepoSync).then(|| account.sync.namespace.clone()),
             labels: Some(format!("{APPLYSET_PART_OF}={}", account.sync.applyset())),
-            name: None,
+            ..Selector::default()
         };
         let mut watches = Vec::new();
         for kind in self.kinds().await {

@@ -134,10 +134,11 @@ impl Tools {
         let fits = |program: &PathBuf| {
             self.kubernetes.filter(|_| tool.is_of_kubernetes()).is_none_or(|wanted| has_version(program, wanted))
         };
+        let is_usable = |program: &PathBuf| tool != Tool::Helm || is_helm_3(program);
         let cached = self.routes(tool).into_iter().map(|route| self.cache.join(route.home).join("bin"));
         (all_in(self.named.iter().cloned(), tool.name()).find(fits))
             .or_else(|| all_in(cached, tool.name()).next())
-            .or_else(|| all_in(env::split_paths(&self.path), tool.name()).find(fits))
+            .or_else(|| all_in(env::split_paths(&self.path), tool.name()).filter(is_usable).find(fits))
     }
 
     /// Whether the program is there, or there is a route to try.
@@ -224,6 +225,12 @@ impl Toolbox for Tools {
 fn has_version(program: &Path, wanted: Kubernetes) -> bool {
     let printed = Program::inheriting(program, VERSION_LIMIT).arg("--version").run_blocking();
     printed.is_ok_and(|printed| String::from_utf8_lossy(&printed).split_whitespace().any(|word| wanted.is_met_by(word)))
+}
+
+/// Helm 4 has other flags, and renders some charts otherwise.
+fn is_helm_3(program: &Path) -> bool {
+    let printed = Program::inheriting(program, VERSION_LIMIT).args(["version", "--short"]).run_blocking();
+    printed.is_ok_and(|printed| printed.starts_with(b"v3."))
 }
 
 /// Another of kubesync's own programs: the one beside this program, else the one on `PATH`.

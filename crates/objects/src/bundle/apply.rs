@@ -1,4 +1,4 @@
-//! Applies a bundle: widens the inventory, writes the members, prunes, makes sure, and narrows the inventory.
+//! Applies a bundle: widens the inventory, writes the members, prunes, waits, makes sure, and narrows the inventory.
 
 use std::sync::{
     Mutex, PoisonError,
@@ -6,22 +6,41 @@ use std::sync::{
 };
 
 use super::{
-    Bundle, Error, Memory, Prune,
+    Bundle, Error, Event, Memory, Operation, Predecessor, Prune, Record,
     inventory::{Detail, Inventory},
     key,
     members::Members,
     survey::Survey,
 };
 use crate::{
-    Nonce, Object, ObjectRef,
+    Apply, Nonce, Object, ObjectRef,
     apply::{Outcome, apply_all},
+    contents::Container,
     deadline::Backoff,
     deletion::Left,
-    owned::{self, Applier, Declared, Holder, Mark, Standing},
+    owned::{self, Applier, Declared, Holder, MANAGER, Mark, Standing},
+    readiness,
 };
 
 /// What has been learnt of the members that have been tried.
 type Learnt = Mutex<Memory>;
+
+/// What an apply does besides writing and pruning.
+#[derive(Default)]
+pub struct Rollout<'a> {
+    /// A Namespace to make first if it is missing. It is not the bundle's, and stays.
+    pub namespace: Option<&'a str>,
+    /// A new rendering, to be stored.
+    pub record: Option<&'a Record>,
+    /// The ID of the rendering that the state has. It outlives this apply, which may be killed before the state knows.
+    pub former_record: Option<&'a str>,
+    /// A chart's hooks.
+    pub hooks: &'a [Object],
+    /// Which of them run.
+    pub operation: Option<Operation>,
+    /// Whether to wait until every member is ready.
+    pub waits: bool,
+}
 
 impl Bundle<'_> {
     /// Applies the members and prunes what has left, and returns what stays of that. Nothing is pruned unless all were
@@ -32,18 +51,38 @@ impl Bundle<'_> {
         &self,
         declared: Vec<Declared>,
         before: Option<Vec<Declared>>,
+        rollout: &Rollout<'_>,
         nonce: &Nonce,
         memory: &mut Memory,
     ) -> Result<Vec<Left>, Error> {
         let (members, learnt) = (self.place(declared, true).await?, Learnt::default());
-        let before = match before {
-            Some(before) => Some(self.place(before, false).await?),
-            None => None,
-        };
+        let before = self.place_before(before, &members).await?;
         let outcome = async {
+            if let Some(name) = rollout.namespace.filter(|name| !members.has_namespace(name)) {
+                self.make_namespace(name).await?;
+            }
             let (survey, prune) = self.open(&members, before.as_ref(), nonce, memory).await?;
-            survey.write_members(&learnt).await?;
+            if let Some(record) = rollout.record {
+                self.store(record).await?;
+            }
+            if self.succeeds.is_some() || self.terms.adopt {
+                self.take_hooks(rollout.hooks).await?;
+            }
+            if let Some(event) = rollout.operation.map(Event::Pre).filter(|it| !it.hooks(rollout.hooks).is_empty()) {
+                survey.write_members(|member| Container::of(member).is_some(), &learnt).await?;
+                self.run_hooks(rollout.hooks, event).await?;
+            }
+            let pending = survey.write_members(|_| true, &learnt).await?;
             let left = prune.run(self.cluster).await?;
+            if rollout.waits {
+                self.await_members(&pending).await?;
+            }
+            if let Some(operation) = rollout.operation {
+                self.run_hooks(rollout.hooks, Event::Post(operation)).await?;
+            }
+            if let Some(record) = rollout.record {
+                self.sweep(&[&record.id, rollout.former_record.unwrap_or_default()]).await?;
+            }
             survey.close(nonce, &learnt).await?;
             Ok(left)
         };
@@ -58,6 +97,21 @@ impl Bundle<'_> {
             }
         }
         outcome
+    }
+
+    /// A user with rights in that namespace alone may not even read it.
+    async fn make_namespace(&self, name: &str) -> Result<(), crate::Error> {
+        let target = ObjectRef::new("v1", "Namespace", None, name);
+        match self.cluster.get(&target).await {
+            Ok(Some(leaving)) if leaving.is_terminating() => self.cluster.await_gone(&leaving).await?,
+            Ok(None) => {}
+            Err(error) if error.code() != Some(403) => return Err(error),
+            _ => return Ok(()),
+        }
+        match self.cluster.create(&Object::new(&target), Apply::by(MANAGER)).await {
+            Err(error) if !error.status().is_some_and(kube::core::Status::is_already_exists) => Err(error),
+            _ => Ok(()),
+        }
     }
 
     /// Checks what can be checked, and writes the widened inventory. That fails, and all starts again, if a destroy
@@ -86,7 +140,8 @@ impl Bundle<'_> {
             survey.inherit();
             survey.make_home().await?;
             let inventory = &mut survey.inventory;
-            inventory.unfinished = before.is_none() && (inventory.unfinished || inventory.stored.is_none());
+            let is_first = before.is_none() || self.succeeds == Some(Predecessor::Helm);
+            inventory.unfinished = is_first && (inventory.unfinished || inventory.stored.is_none());
             inventory.deleting = false;
             match inventory.write(self.cluster, nonce).await {
                 Ok(()) => return Ok((survey, prune)),
@@ -125,12 +180,14 @@ impl Survey<'_> {
         Ok(())
     }
 
-    async fn write_members(&self, learnt: &Learnt) -> Result<(), Error> {
+    /// Writes the members that are due, and returns those that are not ready yet.
+    async fn write_members(&self, is_due: fn(&Object) -> bool, learnt: &Learnt) -> Result<Vec<Object>, Error> {
         let (members, replaced) = (self.members, &AtomicBool::new(false));
         let write = |position: usize| async move {
             let member = &members.declared[position];
             let (id, applier) = (member.object.id(), self.applier(member));
-            let (live, mut memory) = (self.live.get(&id), self.recall(&id));
+            let known = learnt.lock().unwrap_or_else(PoisonError::into_inner).get(&key(&id)).cloned();
+            let (live, mut memory) = (self.live.get(&id), known.unwrap_or_else(|| self.recall(&id)));
             // A replaced CRD takes its objects with it, so nothing that was read before then can be trusted.
             let stored = match self.settled(member).filter(|_| !replaced.load(Ordering::Relaxed)) {
                 Some(live) => {
@@ -138,6 +195,7 @@ impl Survey<'_> {
                     memory.inherited &= !applier.claim.adopt;
                     Ok(live.clone())
                 }
+                None if self.has_run(member) => Ok(member.object.clone()),
                 None => match (applier.apply(live, &mut memory).await, live) {
                     (Err(owned::Error::Foreign(..)), Some(live)) if self.is_handed_over(&id) => Ok(live.clone()),
                     (outcome, _) => outcome,
@@ -148,17 +206,25 @@ impl Survey<'_> {
             learnt.lock().unwrap_or_else(PoisonError::into_inner).insert(key(&id), memory);
             stored
         };
-        let outcomes = apply_all(self.bundle.cluster, &members.objects, &members.order, write, |_, _| ()).await;
+        let mut order = members.order.clone();
+        order.stages.iter_mut().for_each(|stage| stage.retain(|position| is_due(&members.objects[*position])));
+        order.needs.iter_mut().for_each(|needs| needs.retain(|position| !self.has_run(&members.declared[*position])));
+        let unready =
+            |_, stored: Object| (!stored.uid().is_empty() && readiness::ready(&stored).is_err()).then_some(stored);
+        let outcomes = apply_all(self.bundle.cluster, &members.objects, &order, write, unready).await;
 
-        let (mut written, mut failures) = (Vec::new(), Vec::new());
+        let (mut written, mut pending, mut failures) = (Vec::new(), Vec::new(), Vec::new());
         for (object, outcome) in members.objects.iter().zip(outcomes) {
             match outcome {
-                Outcome::Done(()) => written.push(object.id()),
+                Outcome::Done(unready) => {
+                    written.push(object.id());
+                    pending.extend(unready);
+                }
                 Outcome::Failed(error) => failures.push(error),
                 Outcome::Skipped(_) => {}
             }
         }
-        if failures.is_empty() { Ok(()) } else { Err(Error::members(failures, written)) }
+        if failures.is_empty() { Ok(pending) } else { Err(Error::members(failures, written)) }
     }
 
     /// Makes sure that every member is still there, and writes the inventory that covers just them.

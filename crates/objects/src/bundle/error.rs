@@ -1,6 +1,7 @@
 //! Why a bundle was not applied or destroyed.
 
-use crate::{ObjectId, ObjectRef, order, owned};
+use super::{Event, Unready};
+use crate::{Expired, ObjectId, ObjectRef, order, owned};
 
 /// Why a bundle was not applied or destroyed.
 #[derive(Debug, thiserror::Error)]
@@ -64,6 +65,25 @@ pub enum Error {
     /// Another resource has the inventory.
     #[error("another resource manages the bundle whose inventory is {0}")]
     Clash(Box<ObjectRef>),
+    /// Helm's record of a release cannot be read.
+    #[error("{0} does not hold a Helm release that can be read")]
+    UnreadableRelease(Box<ObjectId>),
+    /// All members were applied, and some did not become ready.
+    #[error("{} of the bundle's objects did not become ready", unready.len())]
+    NotReady {
+        /// Those members.
+        unready: Vec<Unready>,
+        /// Set unless a failure ended the wait.
+        expired: Option<Expired>,
+    },
+    /// A hook did not succeed.
+    #[error("a {event} hook did not succeed")]
+    Hook {
+        /// When it ran.
+        event: Event,
+        /// The hook.
+        failure: Box<Unready>,
+    },
     /// Some members failed.
     #[error("{} of the bundle's objects failed", failures.len())]
     Members {

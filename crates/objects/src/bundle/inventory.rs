@@ -168,7 +168,7 @@ impl Inventory {
     async fn list(&self, cluster: &Cluster, kind: &Kind, detail: Detail) -> Result<Vec<Object>, crate::Error> {
         let within = |namespace: Option<&String>| {
             let labels = Some(format!("{APPLYSET_PART_OF}={}", self.id()));
-            let selector = Selector { namespace: namespace.cloned(), labels, name: None };
+            let selector = Selector { namespace: namespace.cloned(), labels, ..Selector::default() };
             async move {
                 match detail {
                     Detail::Whole => cluster.list(kind, &selector).await,

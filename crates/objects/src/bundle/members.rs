@@ -21,11 +21,14 @@ pub(super) struct Members {
 
 impl Members {
     /// Gives each object the namespace that it will have. A kind that nothing defines is waited for if `wait` is set.
+    ///
+    /// An object that is the same as its namesake in `like` shares that one's memory.
     pub async fn place(
         cluster: &Cluster,
         mut declared: Vec<Declared>,
         inventory: &Inventory,
         wait: bool,
+        like: Option<&Self>,
     ) -> Result<Self, Error> {
         let owned = |(group, kind): (&str, &str)| (group.to_owned(), kind.to_owned());
         let defined = declared.iter().map(|member| &member.object);
@@ -54,6 +57,9 @@ impl Members {
                 return Err(Error::Labelled(object.id()));
             }
             Mark::Bundle(label.clone()).put_on(object);
+            if let Some(same) = like.and_then(|like| like.get(&object.id())).filter(|it| it.object == *object) {
+                object.clone_from(&same.object);
+            }
             if positions.insert(object.id(), position).is_some() || object.reference() == inventory.parent {
                 return Err(Error::Duplicate(object.id()));
             }

@@ -2,18 +2,27 @@
 
 mod apply;
 mod error;
+mod helm;
+mod hooks;
 mod inventory;
 mod members;
 mod prune;
+mod record;
 mod review;
 mod survey;
+mod wait;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 pub use self::{
+    apply::Rollout,
     error::Error,
+    helm::{chart_objects, helm_release},
+    hooks::{Event, Operation, is_dormant, is_hook},
     prune::Prune,
+    record::{Record, Rendering},
     review::{MAX_NEW_CHECKED, Review},
+    wait::Unready,
 };
 use self::{inventory::Inventory, members::Members, survey::Survey};
 use crate::{
@@ -21,7 +30,7 @@ use crate::{
     deadline::Backoff,
     deletion::{self, Left, Reason},
     order::Order,
-    owned::{self, Claim, Declared, History, Mark, Terms},
+    owned::{self, Claim, Declared, Mark, Terms},
 };
 
 /// What is remembered of each member outside the cluster.
@@ -38,25 +47,44 @@ pub struct Bundle<'a> {
     pub namespace: &'a str,
     /// Whether it may go from some objects to none.
     pub allow_empty: bool,
+    /// Whom it takes over from, by an import or a move.
+    pub succeeds: Option<Predecessor>,
     /// What else it may do.
     pub terms: Terms,
     /// Whether another resource of the same apply takes this object over, as the first step of a move.
     pub is_handed_over: &'a (dyn Fn(&ObjectId) -> bool + Sync),
 }
 
+/// Who had a bundle's objects before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Predecessor {
+    /// A Helm release.
+    Helm,
+    /// Another resource with the same inventory.
+    Bundle,
+}
+
 /// Checks all that needs no cluster.
-pub fn check(members: &[Declared]) -> Result<(), Error> {
-    let objects: Vec<_> = members.iter().map(|member| member.object.clone()).collect();
+pub fn check(objects: &[Object]) -> Result<(), Error> {
     let mut seen = BTreeSet::new();
     match objects.iter().find(|object| !seen.insert(object.id())) {
         Some(again) => Err(Error::Duplicate(again.id())),
-        None => Ok(Order::of(&objects).map(drop)?),
+        None => Ok(Order::of(objects).map(drop)?),
     }
 }
 
 /// The inventory of the bundle of this name.
 pub fn inventory(name: &str, namespace: &str) -> ObjectRef {
     Inventory::empty(name, namespace).parent
+}
+
+/// The members that are remembered, with nothing but their names. Their versions are guesses.
+pub fn remembered(memory: &Memory, inventory: &ObjectId) -> Vec<Object> {
+    let stub = |key: &String| {
+        let [group, kind, namespace, name] = <[_; 4]>::try_from(key.splitn(4, '/').collect::<Vec<_>>()).ok()?;
+        Some(ObjectRef::new(format!("{group}/v1").trim_start_matches('/'), kind, Some(namespace), name))
+    };
+    memory.keys().filter_map(stub).filter(|it| it.id() != *inventory).map(|it| Object::new(&it)).collect()
 }
 
 /// A name for each object: `Kind NAMESPACE/NAME`, with `Kind.group` where that alone would not tell two apart.
@@ -101,6 +129,7 @@ impl Bundle<'_> {
                         .extend(fields.into_iter().map(|field| (format!("{name}: {}", field.path), field.description)));
                     memory.entry(key(id)).or_default().uid = Some(live.uid().to_owned());
                 }
+                (Some(_), None) if survey.has_expired(id) => {}
                 (Some(_), None) => drop(drift.insert(name, "deleted, or no longer labelled as a member".to_owned())),
                 (None, _) => drop(drift.insert(name, "left by an apply that did not finish".to_owned())),
             }
@@ -108,9 +137,25 @@ impl Bundle<'_> {
         Ok(Some(drift))
     }
 
-    /// Whether the inventory carries this nonce.
-    pub async fn is_marked(&self, nonce: &Nonce) -> Result<bool, Error> {
-        Ok(self.inventory().await?.nonce.as_ref() == Some(nonce))
+    /// The nonce that the inventory carries, if there is one.
+    pub async fn nonce(&self) -> Result<Option<Nonce>, Error> {
+        Ok(self.inventory().await?.nonce)
+    }
+
+    /// Whether the cluster has a bundle of this name whose create has finished.
+    pub async fn is_installed(&self) -> Result<bool, Error> {
+        self.inventory().await.map(|it| it.stored.is_some() && !it.unfinished && !it.deleting)
+    }
+
+    /// Remembers and returns the members that the cluster has, for an import.
+    pub async fn recollect(&self, memory: &mut Memory) -> Result<Vec<Object>, Error> {
+        let (none, blank) = (self.place(Vec::new(), false).await?, Memory::new());
+        let survey = Survey::take(*self, &blank, &none, None, self.inventory().await?).await?;
+        let members: Vec<_> = survey.departed().map(|(_, live)| live.clone()).collect();
+        for live in &members {
+            memory.entry(key(&live.id())).or_default().uid = Some(live.uid().to_owned());
+        }
+        Ok(members)
     }
 
     /// What a destroy would do, unless another resource has the bundle.
@@ -128,8 +173,21 @@ impl Bundle<'_> {
     }
 
     /// Deletes the members and then the inventory, and returns what stays. Another resource's bundle is a clash.
-    pub async fn destroy(&self, declared: Vec<Declared>, nonce: &Nonce, memory: &Memory) -> Result<Vec<Left>, Error> {
-        let mut backoff = Backoff::default();
+    ///
+    /// `hooks` is none unless the bundle has ever been rendered.
+    pub async fn destroy(
+        &self,
+        declared: Vec<Declared>,
+        hooks: Option<&[Object]>,
+        nonce: &Nonce,
+        memory: &Memory,
+    ) -> Result<Vec<Left>, Error> {
+        let (mut backoff, due) =
+            (Backoff::default(), hooks.filter(|_| !self.terms.keep_on_destroy).unwrap_or_default());
+        // After a destroy that did not finish, what the first hooks need may be gone.
+        if !due.is_empty() && self.inventory().await.map(|it| !it.deleting && it.nonce.as_ref() == Some(nonce))? {
+            self.run_hooks(due, Event::Pre(Operation::Delete)).await?;
+        }
         let inventory = loop {
             let mut inventory = self.inventory().await?;
             if inventory.nonce.as_ref().is_some_and(|found| found != nonce) {
@@ -147,10 +205,12 @@ impl Bundle<'_> {
         };
         let parent = inventory.stored.clone();
         let left = self.everything(declared, inventory, memory).await?.run(self.cluster).await?;
+        self.run_hooks(due, Event::Post(Operation::Delete)).await?;
+        if hooks.is_some() {
+            self.sweep(&[]).await?;
+        }
         if let Some(parent) = parent {
-            let mark = Mark::Resource(nonce.clone());
-            let claim =
-                Claim { mark, history: History::Applied, uid: Some(parent.uid().to_owned()), adopt: false, keep: None };
+            let claim = Claim { uid: Some(parent.uid().to_owned()), ..Claim::by_mark(Mark::Resource(nonce.clone())) };
             deletion::start(self.cluster, &claim, &parent).await?.finish(self.cluster).await?;
         }
         Ok(left)
@@ -166,10 +226,16 @@ impl Bundle<'_> {
         ))
     }
 
-    /// Only a create or `adopt` takes an inventory that has another nonce, and neither one that is in use in this run.
+    /// Only a create, an import or `adopt` takes an inventory that has another nonce, and none one that is in use in
+    /// this run.
     fn refuse_clash(&self, inventory: &Inventory, nonce: &Nonce, is_create: bool) -> Result<(), Error> {
+        let may_take = match self.succeeds {
+            Some(Predecessor::Bundle) => true,
+            Some(Predecessor::Helm) => inventory.unfinished,
+            None => is_create,
+        };
         match inventory.nonce.as_ref().filter(|found| *found != nonce) {
-            Some(other) if other.is_from_this_run() || !(is_create || self.terms.adopt) => Err(clash(inventory)),
+            Some(other) if other.is_from_this_run() || !(may_take || self.terms.adopt) => Err(clash(inventory)),
             _ => Ok(()),
         }
     }
@@ -179,7 +245,12 @@ impl Bundle<'_> {
     }
 
     async fn place(&self, declared: Vec<Declared>, wait: bool) -> Result<Members, Error> {
-        Members::place(self.cluster, declared, &Inventory::empty(self.name, self.namespace), wait).await
+        Members::place(self.cluster, declared, &Inventory::empty(self.name, self.namespace), wait, None).await
+    }
+
+    async fn place_before(&self, before: Option<Vec<Declared>>, members: &Members) -> Result<Option<Members>, Error> {
+        let (Some(before), inventory) = (before, Inventory::empty(self.name, self.namespace)) else { return Ok(None) };
+        Members::place(self.cluster, before, &inventory, false, Some(members)).await.map(Some)
     }
 }
 

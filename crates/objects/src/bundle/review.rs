@@ -50,10 +50,8 @@ impl Bundle<'_> {
         memory: &Memory,
     ) -> Result<Review, Error> {
         let (members, blank) = (self.place(declared, false).await?, Memory::new());
-        let (before, nonce) = match before {
-            Some((before, nonce)) => (Some(self.place(before, false).await?), Some(nonce)),
-            None => (None, None),
-        };
+        let (before, nonce) = before.unzip();
+        let before = self.place_before(before, &members).await?;
         let outgoing: HashSet<_> =
             memory.values().filter(|_| before.is_none()).filter_map(|it| it.uid.as_deref()).collect();
         let mut inventory = self.inventory().await?;
@@ -98,7 +96,8 @@ impl Review {
             .iter()
             .enumerate()
             .flat_map(|(stage, at)| at.iter().map(move |at| (stage, &members.declared[*at])));
-        let changed: Vec<_> = staged.filter(|(_, member)| survey.settled(member).is_none()).collect();
+        let changed: Vec<_> =
+            staged.filter(|(_, member)| survey.settled(member).is_none() && !survey.has_run(member)).collect();
         let first_stage = changed.first().map(|(stage, _)| *stage);
         let redefined: HashSet<_> = changed.iter().filter_map(|(_, it)| it.object.defined_kind()).collect();
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Bundle, Error, Memory,
+    Bundle, Error, Memory, Predecessor,
     inventory::{Detail, Inventory},
     key,
     members::Members,
@@ -12,7 +12,7 @@ use crate::{
     Cluster, Object, ObjectId, Selector, concurrently,
     contents::is_in_every_namespace,
     deletion::Reason,
-    owned::{self, Applier, Claim, Declared, History, Mark, Standing, UNFINISHED, is_precious},
+    owned::{self, Applier, Claim, Declared, History, Holder, Mark, Standing, UNFINISHED, is_precious},
 };
 
 /// From this many objects of one kind in one namespace, one list is cheaper than a read of each.
@@ -78,13 +78,17 @@ impl<'a> Survey<'a> {
         let comes_with_namespace = declared.is_some_and(is_in_every_namespace)
             && id.namespace.as_ref().is_some_and(|name| self.members.has_namespace(name))
             && self.live.get(id).is_none_or(|live| Mark::of(live).is_none());
+        // Helm's record lacks the CRDs of `crds/`.
+        let comes_from_helm = self.bundle.succeeds == Some(Predecessor::Helm)
+            && declared.is_some_and(|declared| declared.defined_kind().is_some())
+            && self.live.get(id).is_some_and(|live| matches!(Holder::of(live), Holder::Managers(_)));
         let adopt = self.bundle.terms.adopt;
         Claim {
             mark: self.mark.clone(),
             history: if before.is_some() { History::Applied } else { History::New },
             keep: declared.and_then(Reason::of).or((memory.inherited && !adopt).then_some(Reason::Inherited)),
             uid: memory.uid,
-            adopt: (adopt || comes_with_namespace) && !self.is_handed_over(id),
+            adopt: (adopt || comes_with_namespace || comes_from_helm) && !self.is_handed_over(id),
         }
     }
 
@@ -112,6 +116,18 @@ impl<'a> Survey<'a> {
         let id = declared.object.id();
         let live = self.live.get(&id).filter(|live| !live.is_terminating() && self.claim(&id).holds(live))?;
         declared.is_settled(self.before?.get(&id), live, &self.recall(&id)).then_some(live)
+    }
+
+    /// Whether the member is a Job that was applied, and that Kubernetes has deleted since it finished.
+    pub fn has_expired(&self, id: &ObjectId) -> bool {
+        self.before.and_then(|before| before.get(id)).is_some_and(|before| owned::expires(&before.object))
+            && self.live.get(id).is_none_or(Object::is_terminating)
+    }
+
+    /// The same, and it has not changed, so it is not run again.
+    pub fn has_run(&self, declared: &Declared) -> bool {
+        let id = declared.object.id();
+        self.has_expired(&id) && self.before.and_then(|before| before.get(&id)) == Some(declared)
     }
 
     /// The objects that are not declared any more, and are or were the bundle's.

@@ -16,7 +16,7 @@ use super::{
     doubt::{Doubt, unconfirmed},
     request::Request,
 };
-use crate::{deadline::Backoff, did_you_mean};
+use crate::{Object, deadline::Backoff, did_you_mean};
 
 /// How a kind is served in one API version.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -34,6 +34,20 @@ pub struct Kind {
 }
 
 impl Kind {
+    /// The kind that a CRD defines, in each version that it serves.
+    pub fn defined_by(crd: &Object) -> Vec<Self> {
+        let (Some((group, name)), spec) = (crd.defined_kind(), &crd.json()["spec"]) else { return Vec::new() };
+        let versions = spec["versions"].as_array().into_iter().flatten().filter(|version| version["served"] == true);
+        let kind = |version| Self {
+            api_version: format!("{group}/{version}"),
+            name: name.to_owned(),
+            plural: spec["names"]["plural"].as_str().unwrap_or_default().to_owned(),
+            namespaced: spec["scope"] != "Cluster",
+            verbs: Vec::new(),
+        };
+        versions.filter_map(|version| version["name"].as_str()).map(kind).collect()
+    }
+
     /// Its API group; empty for the core group.
     pub fn group(&self) -> &str {
         self.api_version.split_once('/').map_or("", |(group, _)| group)

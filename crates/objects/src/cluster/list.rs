@@ -17,14 +17,17 @@ pub struct Selector {
     pub namespace: Option<String>,
     /// A label selector.
     pub labels: Option<String>,
+    /// A field selector.
+    pub fields: Option<String>,
     /// Only the one of this name.
     pub name: Option<String>,
 }
 
 impl Selector {
-    pub(super) fn fields(&self) -> Option<String> {
+    pub(super) fn field_selector(&self) -> Option<String> {
         let escaped = |name: &String| name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
-        self.name.as_ref().map(|name| format!("metadata.name={}", escaped(name)))
+        let by_name = self.name.as_ref().map(|name| format!("metadata.name={}", escaped(name)));
+        by_name.into_iter().chain(self.fields.clone()).reduce(|all, next| format!("{all},{next}"))
     }
 }
 
@@ -49,7 +52,7 @@ impl Cluster {
     }
 
     async fn list_as(&self, kind: &Kind, selector: &Selector, accept: &'static str) -> Result<Vec<Object>, Error> {
-        let (mut objects, mut next, fields) = (Vec::new(), None, selector.fields());
+        let (mut objects, mut next, fields) = (Vec::new(), None, selector.field_selector());
         loop {
             let given = [("labelSelector", &selector.labels), ("fieldSelector", &fields), ("continue", &next)];
             let mut query = vec![("limit", PAGE_SIZE)];

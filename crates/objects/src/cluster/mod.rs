@@ -258,6 +258,18 @@ impl Cluster {
         self.send_raw(&Request { body, accept: "application/json, */*", ..request }).await
     }
 
+    /// Reads a path in one of these media types.
+    pub async fn read_path(&self, uri: &str, accept: &'static str) -> Result<Vec<u8>, Error> {
+        self.send_raw(&Request { accept, ..Request::new(format!("read {uri}"), Method::GET, uri.to_owned()) }).await
+    }
+
+    /// Has the server issue a token for a ServiceAccount.
+    pub async fn request_token(&self, account: &ObjectRef, spec: &Value) -> Result<Value, Error> {
+        let request = self.request("request a token for", Method::POST, account, "/token", &[]).await?;
+        let body = json!({ "apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": spec });
+        self.send(Request { body: body.to_string().into(), ..request }).await
+    }
+
     /// Reads the OpenAPI document of an API version.
     pub(crate) async fn openapi<T: DeserializeOwned>(&self, api_version: &str) -> Result<Option<T>, Error> {
         let uri = format!("/openapi/v3{}", discovery::root(api_version));

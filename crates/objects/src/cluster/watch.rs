@@ -148,7 +148,7 @@ impl Cluster {
         };
         let namespace = Some(target.namespace.clone().unwrap_or_else(|| "default".to_owned()));
         let mut changes =
-            pin!(self.watch(&kind, &Selector { namespace, name: Some(target.name.clone()), labels: None }));
+            pin!(self.watch(&kind, &Selector { namespace, name: Some(target.name.clone()), ..Selector::default() }));
         let mut live = None;
         loop {
             live = match tokio::time::timeout(RECHECK, changes.next()).await {
@@ -198,7 +198,7 @@ fn raw_watch(
         Some(namespace) => Api::namespaced_with(client, &super::escape(namespace), &resource),
         None => Api::all_with(client, &resource),
     };
-    let (label_selector, field_selector) = (selector.labels.clone(), selector.fields());
+    let (label_selector, field_selector) = (selector.labels.clone(), selector.field_selector());
     watcher(api, watcher::Config { label_selector, field_selector, ..watcher::Config::default() })
 }
 

@@ -13,6 +13,7 @@ use crate::{
     drift,
     owners::Owners,
     patch::ANNOTATION_PREFIX,
+    readiness::has_finished,
 };
 
 /// How long an object that has been deleted may go on using up a ResourceQuota, or a port.
@@ -95,9 +96,10 @@ impl Applier<'_> {
         if self.inherits(live) || (memory.is_inherited() && !claim.adopt) {
             claim.keep.get_or_insert(Reason::Inherited);
         }
+        let is_spent_job = live.is("batch", "Job") && (super::expires(live) || has_finished(live));
         match deletion::verdict(&claim, live) {
             Verdict::Keep(kept) => Err(Error::Irreplaceable { object, reason, kept }),
-            _ if self.allow_replace || (self.is_unfinished(live) && !is_precious(live)) => Ok(claim),
+            _ if is_spent_job || self.allow_replace || (self.is_unfinished(live) && !is_precious(live)) => Ok(claim),
             _ => Err(Error::NeedsReplacement { object, reason }),
         }
     }

@@ -92,6 +92,11 @@ pub enum Standing {
 }
 
 impl Claim {
+    /// A claim to whatever has this mark.
+    pub(crate) fn by_mark(mark: Mark) -> Self {
+        Self { mark, history: History::New, uid: None, adopt: false, keep: None }
+    }
+
     /// Whether the object is this resource's own, beyond doubt.
     pub fn holds(&self, live: &Object) -> bool {
         match Mark::of(live) {

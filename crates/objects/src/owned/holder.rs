@@ -58,7 +58,7 @@ impl Holder {
 async fn bundle_name(cluster: &Cluster, member: &Object, id: &str) -> Option<String> {
     let kind = cluster.kind("v1", "ConfigMap").await.ok()?;
     for namespace in [None, member.namespace().map(str::to_owned)] {
-        let selector = Selector { namespace, labels: Some(format!("{APPLYSET_ID}={id}")), name: None };
+        let selector = Selector { namespace, labels: Some(format!("{APPLYSET_ID}={id}")), ..Selector::default() };
         if let Ok(inventories) = cluster.list_metadata(&kind, &selector).await {
             return inventories.iter().find_map(|it| Some(it.name().strip_prefix("kubesync-")?.to_owned()));
         }

@@ -4,9 +4,10 @@ use std::fmt;
 
 use crate::{Object, ObjectId};
 
-/// The annotations with which Helm and Config Sync are told to leave an object in place.
-pub(super) const KEEP: [(&str, &str); 2] =
-    [("helm.sh/resource-policy", "keep"), ("client.lifecycle.config.k8s.io/deletion", "detach")];
+/// The annotation with which Helm is told to leave an object in place.
+pub const HELM_KEEP: (&str, &str) = ("helm.sh/resource-policy", "keep");
+/// That, and Config Sync's.
+pub(super) const KEEP: [(&str, &str); 2] = [HELM_KEEP, ("client.lifecycle.config.k8s.io/deletion", "detach")];
 
 /// Why an object stays.
 #[derive(Clone, Debug, PartialEq, Eq)]

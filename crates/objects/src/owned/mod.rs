@@ -23,6 +23,7 @@ pub use self::{
     applier::Outlook,
     claim::{Claim, History, Mark, NONCE, RELEASED, Standing, UNFINISHED},
     holder::Holder,
+    keep::HELM_KEEP,
     manifest::{Found, Manifest, Prospect},
     write::{Change, Name},
 };
@@ -99,6 +100,12 @@ impl Memory {
     /// Whether a destroy leaves the object in place, because it may be another state's.
     pub fn is_inherited(&self) -> bool {
         self.inherited
+    }
+
+    /// Notes that the object is ours now, and who has managed it so far.
+    pub(crate) fn succeed(&mut self, live: &Object, predecessors: impl Iterator<Item = String>) {
+        self.uid = Some(live.uid().to_owned());
+        self.predecessors.extend(predecessors);
     }
 
     /// Takes from a later memory what is true whichever declaration the state goes on with.

@@ -153,7 +153,7 @@ pub(super) async fn sweep(
     let is_successors = |secret: &Object| {
         secret.annotation(NONCE).map(Nonce::from).is_some_and(|it| it != writer.nonce && it.is_from_this_run())
     };
-    let selector = Selector { namespace: companion(object, "").namespace, labels, name: None };
+    let selector = Selector { namespace: companion(object, "").namespace, labels, ..Selector::default() };
     match cluster.list_metadata(&cluster.kind("v1", "Secret").await?, &selector).await {
         Ok(made) => {
             superseded.extend(made.iter().filter(|it| !is_successors(it)).map(|secret| secret.name().to_owned()));

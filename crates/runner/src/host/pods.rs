@@ -42,8 +42,11 @@ pub struct Pods {
 
 /// The workload's pods that are not on their way out, the newest last.
 pub async fn pods_of(cluster: &Cluster, workload: &Workload) -> Result<Vec<Object>, Error> {
-    let selector =
-        Selector { namespace: Some(workload.namespace.clone()), labels: Some(workload.labels.clone()), name: None };
+    let selector = Selector {
+        namespace: Some(workload.namespace.clone()),
+        labels: Some(workload.labels.clone()),
+        ..Selector::default()
+    };
     let mut pods = cluster.list(&cluster.kind("v1", "Pod").await?, &selector).await?;
     pods.retain(|pod| !pod.is_terminating());
     pods.sort_by_key(|pod| pod.json()["metadata"]["creationTimestamp"].to_string());

@@ -1,5 +1,6 @@
-//! Renders a chart with `helm template`. No cluster is asked, and none has a release afterwards.
+//! Renders a chart with `helm template`. No cluster has a release afterwards.
 
+mod package;
 mod pull;
 
 use std::{
@@ -11,6 +12,7 @@ use std::{
 use async_trait::async_trait;
 use tempfile::TempDir;
 
+pub use self::package::{Package, Template};
 use crate::{
     Access, LIMIT, Program, Renderer, Snapshot, Source, Toolbox,
     access::write_private,
@@ -111,29 +113,15 @@ impl Release {
         if self.current.as_ref() != Some(&version) || matches!(self.chart, Chart::Local(_)) {
             self.current = None;
             clear(&self.tree())?;
-            self.template(&helm, &path)?.run().await.map_err(|error| Error::Render(error.words()))?;
+            helm.template(&self.settings, &path, &["--output-dir=../tree"])?
+                .run()
+                .await
+                .map_err(|error| Error::Render(error.words()))?;
             // A chart may have nothing to say.
             std::fs::create_dir_all(self.tree().join(Path::new(&name).file_name().unwrap_or_default()))?;
             self.current = Some(version.clone());
         }
         Ok(version)
-    }
-
-    fn template(&self, helm: &Helm, chart: &Path) -> io::Result<Program> {
-        let Settings { name, namespace, values, includes_crds, kubernetes, api_versions } = &self.settings;
-        let mut template = helm.command();
-        template.args(["template", "--output-dir"]).arg(self.tree());
-        template.arg(format!("--namespace={}", namespace.as_deref().unwrap_or("default")));
-        for (index, text) in values.iter().enumerate() {
-            let file = format!("values-{}.yaml", index + 1);
-            write_private(&helm.home, &file, text)?;
-            template.args(["--values", &file]);
-        }
-        template.args(includes_crds.then_some("--include-crds"));
-        template.args(kubernetes.iter().map(|version| format!("--kube-version={version}")));
-        template.args(api_versions.iter().map(|version| format!("--api-versions={version}")));
-        template.arg("--").args(name).arg(chart);
-        Ok(template)
     }
 }
 
@@ -155,6 +143,23 @@ impl Helm {
         let mut helm = Program::bare(&self.program, LIMIT);
         helm.current_dir(&self.home).envs(["HOME", "TMPDIR", "HELM_CONFIG_HOME"].map(|name| (name, &self.home)));
         helm
+    }
+
+    fn template(&self, settings: &Settings, chart: &Path, options: &[&str]) -> io::Result<Program> {
+        let Settings { name, namespace, values, includes_crds, kubernetes, api_versions } = settings;
+        let mut template = self.command();
+        template.arg("template").args(options);
+        template.arg(format!("--namespace={}", namespace.as_deref().unwrap_or("default")));
+        for (index, text) in values.iter().enumerate() {
+            let file = format!("values-{}.yaml", index + 1);
+            write_private(&self.home, &file, text)?;
+            template.args(["--values", &file]);
+        }
+        template.args(includes_crds.then_some("--include-crds"));
+        template.args(kubernetes.iter().map(|version| format!("--kube-version={version}")));
+        template.args(api_versions.iter().map(|version| format!("--api-versions={version}")));
+        template.arg("--").args(name).arg(chart);
+        Ok(template)
     }
 }
 

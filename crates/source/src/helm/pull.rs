@@ -19,6 +19,9 @@ const NO_INDEX: &str = "Unable to get an update";
 pub(super) async fn archive(helm: &Helm, chart: &RemoteChart, access: &Access) -> Result<PathBuf, Error> {
     let RemoteChart { repository, name, version } = chart;
     let run = async |command: &mut Program| {
+        let is_about_proxies = |name: &str| name.to_ascii_uppercase().ends_with("_PROXY");
+        let variables = std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_about_proxies));
+        command.envs(variables.filter(|_| access.follows_proxy_variables));
         let ran = command.envs(access.proxy.iter().map(|proxy| ("HTTPS_PROXY", proxy))).output().await;
         let words = match ran {
             Ok(ended) if ended.status.success() && !String::from_utf8_lossy(&ended.stdout).contains(NO_INDEX) => {

@@ -12,7 +12,7 @@ use self::survey::Survey;
 use crate::{Renderer, Snapshot, Toolbox, git, program, snapshot};
 
 /// The files that make a folder a kustomization.
-const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+pub const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 /// Kustomize has no exit code for this.
 const PLUGINS_ARE_OFF: &str = "external plugins disabled";
 /// Nor has git, whose words are `transport 'https' not allowed`.
@@ -92,26 +92,14 @@ impl Kustomize {
         let (output, home) = (output.canonicalize()?, tempfile::tempdir()?);
         let objects: PathBuf = output.join(relative(&input)).components().collect();
         std::fs::create_dir_all(&objects)?;
-        let mut build = crate::Program::bare(self.tools.locate(Renderer::Kustomize).await?, crate::LIMIT);
-        build.args(["build", "--load-restrictor=LoadRestrictionsNone", "--output"]).arg(&objects);
-        if survey.has_charts || (survey.has_remote_bases && self.allows_remote_bases) {
-            build.args(["--enable-helm", "--helm-command"]).arg(self.tools.locate(Renderer::Helm).await?);
-        }
-        if self.allows_plugins {
-            build.args(["--enable-alpha-plugins", "--enable-exec"]);
-        }
         // Kustomize keeps the charts that it pulls beside the kustomization.
         let top = if survey.pulls_charts {
             copy(source, &home.path().canonicalize()?.join("source"))?
         } else {
             source.folder.clone()
         };
-        build
-            .current_dir(top.join(relative(&input)))
-            .env("HOME", home.path())
-            .env("TMPDIR", home.path())
-            .envs(git::ISOLATION);
-        build.env("GIT_ALLOW_PROTOCOL", if self.allows_remote_bases { "http:https" } else { "none" });
+        let mut build = self.command(&survey, home.path()).await?;
+        build.arg("--output").arg(&objects).current_dir(top.join(relative(&input)));
         let (file, words) = match build.output().await {
             Ok(ended) if ended.status.success() => {
                 link_like(dir, &objects, &output)?;
@@ -133,6 +121,33 @@ impl Kustomize {
         }
         let uses_network = survey.pulls_charts || (survey.has_remote_bases && !words.contains(REMOTE_BASES_ARE_OFF));
         Err(Error::Failed { file, words, uses_network })
+    }
+
+    /// Builds a folder of the user's own, which may use any of this machine's files, unless it has no kustomization.
+    pub async fn build_own(&self, folder: &Path) -> Result<Option<Vec<u8>>, Error> {
+        let Some(file) = file_in(&folder.canonicalize()?) else { return Ok(None) };
+        let (machine, home) = (Snapshot { folder: "/".into(), revision: String::new() }, tempfile::tempdir()?);
+        let survey = Survey::of(&machine, &file)?;
+        let words = match self.command(&survey, home.path()).await?.current_dir(folder).output().await {
+            Ok(ended) if ended.status.success() => return Ok(Some(ended.stdout)),
+            Ok(ended) => survey.hide_secrets(&String::from_utf8_lossy(&ended.stderr)),
+            Err(error) => error.words(),
+        };
+        Err(Error::Failed { file, words: program::last_lines(&words, program::QUOTED_LINES), uses_network: false })
+    }
+
+    async fn command(&self, survey: &Survey<'_>, home: &Path) -> io::Result<crate::Program> {
+        let mut build = crate::Program::bare(self.tools.locate(Renderer::Kustomize).await?, crate::LIMIT);
+        build.args(["build", "--load-restrictor=LoadRestrictionsNone"]);
+        if survey.has_charts || (survey.has_remote_bases && self.allows_remote_bases) {
+            build.args(["--enable-helm", "--helm-command"]).arg(self.tools.locate(Renderer::Helm).await?);
+        }
+        if self.allows_plugins {
+            build.args(["--enable-alpha-plugins", "--enable-exec"]);
+        }
+        build.env("HOME", home).env("TMPDIR", home).envs(git::ISOLATION);
+        build.env("GIT_ALLOW_PROTOCOL", if self.allows_remote_bases { "http:https" } else { "none" });
+        Ok(build)
     }
 }
 

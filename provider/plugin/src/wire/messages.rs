@@ -1,11 +1,6 @@
-//! The protocol's messages, with only the fields that we use. Calls whose messages have one shape share a type.
-
-use std::collections::BTreeMap;
+//! The messages that several calls have in common, with only the fields that we use.
 
 use prost::Message;
-
-#[derive(Clone, PartialEq, Message)]
-pub struct Empty {}
 
 #[derive(Clone, PartialEq, Message)]
 pub struct DynamicValue {
@@ -119,150 +114,6 @@ pub struct ClientCapabilities {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct SchemaReply {
-    #[prost(message, optional, tag = "1")]
-    pub provider: Option<Schema>,
-    #[prost(btree_map = "string, message", tag = "2")]
-    pub resource_schemas: BTreeMap<String, Schema>,
-    #[prost(btree_map = "string, message", tag = "3")]
-    pub data_source_schemas: BTreeMap<String, Schema>,
-    #[prost(message, optional, tag = "6")]
-    pub server_capabilities: Option<ServerCapabilities>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub struct ValidateProviderRequest {
-    #[prost(message, optional, tag = "1")]
-    pub config: Option<DynamicValue>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub struct ValidateProviderReply {
-    #[prost(message, repeated, tag = "2")]
-    pub diagnostics: Vec<Diagnostic>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub struct ConfigureRequest {
-    #[prost(message, optional, tag = "2")]
-    pub config: Option<DynamicValue>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub struct DiagnosticsReply {
-    #[prost(message, repeated, tag = "1")]
-    pub diagnostics: Vec<Diagnostic>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub struct ValidateResourceRequest {
-    #[prost(string, tag = "1")]
-    pub type_name: String,
-    #[prost(message, optional, tag = "2")]
-    pub config: Option<DynamicValue>,
-    #[prost(message, optional, tag = "3")]
-    pub client_capabilities: Option<ClientCapabilities>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub struct DataSourceRequest {
-    #[prost(string, tag = "1")]
-    pub type_name: String,
-    #[prost(message, optional, tag = "2")]
-    pub config: Option<DynamicValue>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub struct UpgradeRequest {
-    #[prost(string, tag = "1")]
-    pub type_name: String,
-    #[prost(int64, tag = "2")]
-    pub version: i64,
-    #[prost(message, optional, tag = "3")]
-    pub raw_state: Option<RawState>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub struct ReadRequest {
-    #[prost(string, tag = "1")]
-    pub type_name: String,
-    #[prost(message, optional, tag = "2")]
-    pub current_state: Option<DynamicValue>,
-    #[prost(bytes = "vec", tag = "3")]
-    pub private: Vec<u8>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub struct StateReply {
-    #[prost(message, optional, tag = "1")]
-    pub state: Option<DynamicValue>,
-    #[prost(message, repeated, tag = "2")]
-    pub diagnostics: Vec<Diagnostic>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub struct PrivateStateReply {
-    #[prost(message, optional, tag = "1")]
-    pub state: Option<DynamicValue>,
-    #[prost(message, repeated, tag = "2")]
-    pub diagnostics: Vec<Diagnostic>,
-    #[prost(bytes = "vec", tag = "3")]
-    pub private: Vec<u8>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub struct ChangeRequest {
-    #[prost(string, tag = "1")]
-    pub type_name: String,
-    #[prost(message, optional, tag = "2")]
-    pub prior_state: Option<DynamicValue>,
-    #[prost(message, optional, tag = "3")]
-    pub next_state: Option<DynamicValue>,
-    #[prost(message, optional, tag = "4")]
-    pub config: Option<DynamicValue>,
-    #[prost(bytes = "vec", tag = "5")]
-    pub private: Vec<u8>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub struct PlanReply {
-    #[prost(message, optional, tag = "1")]
-    pub planned_state: Option<DynamicValue>,
-    #[prost(message, repeated, tag = "2")]
-    pub requires_replace: Vec<AttributePath>,
-    #[prost(bytes = "vec", tag = "3")]
-    pub planned_private: Vec<u8>,
-    #[prost(message, repeated, tag = "4")]
-    pub diagnostics: Vec<Diagnostic>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub struct ApplyReply {
-    #[prost(message, optional, tag = "1")]
-    pub new_state: Option<DynamicValue>,
-    #[prost(bytes = "vec", tag = "2")]
-    pub private: Vec<u8>,
-    #[prost(message, repeated, tag = "3")]
-    pub diagnostics: Vec<Diagnostic>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub struct ImportRequest {
-    #[prost(string, tag = "1")]
-    pub type_name: String,
-    #[prost(string, tag = "2")]
-    pub id: String,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub struct ImportReply {
-    #[prost(message, repeated, tag = "1")]
-    pub imported_resources: Vec<ImportedResource>,
-    #[prost(message, repeated, tag = "2")]
-    pub diagnostics: Vec<Diagnostic>,
-}
-
-#[derive(Clone, PartialEq, Message)]
 pub struct ImportedResource {
     #[prost(string, tag = "1")]
     pub type_name: String,
@@ -270,16 +121,68 @@ pub struct ImportedResource {
     pub state: Option<DynamicValue>,
     #[prost(bytes = "vec", tag = "3")]
     pub private: Vec<u8>,
+    #[prost(message, optional, tag = "4")]
+    pub identity: Option<Identity>,
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct MoveRequest {
-    #[prost(string, tag = "2")]
-    pub source_type_name: String,
-    #[prost(message, optional, tag = "4")]
-    pub source_state: Option<RawState>,
+pub struct Identity {
+    #[prost(message, optional, tag = "1")]
+    pub data: Option<DynamicValue>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct IdentitySchema {
+    #[prost(int64, tag = "1")]
+    pub version: i64,
+    #[prost(message, repeated, tag = "2")]
+    pub attributes: Vec<IdentityAttribute>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct IdentityAttribute {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    #[prost(bytes = "vec", tag = "2")]
+    pub ty: Vec<u8>,
+    #[prost(bool, tag = "3")]
+    pub required_for_import: bool,
+    #[prost(bool, tag = "4")]
+    pub optional_for_import: bool,
     #[prost(string, tag = "5")]
-    pub target_type_name: String,
+    pub description: String,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Function {
+    #[prost(message, repeated, tag = "1")]
+    pub parameters: Vec<Parameter>,
+    #[prost(message, optional, tag = "3")]
+    pub result: Option<FunctionResult>,
+    #[prost(string, tag = "5")]
+    pub description: String,
+    #[prost(int32, tag = "6")]
+    pub description_kind: i32,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Parameter {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    #[prost(bytes = "vec", tag = "2")]
+    pub ty: Vec<u8>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct FunctionResult {
+    #[prost(bytes = "vec", tag = "1")]
+    pub ty: Vec<u8>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct FunctionError {
+    #[prost(string, tag = "1")]
+    pub text: String,
 }
 
 const MARKDOWN: i32 = 1;
@@ -338,6 +241,32 @@ impl From<&crate::Schema> for Block {
             attributes: attributes.collect(),
             nested: blocks.collect(),
             description: schema.description.clone(),
+            description_kind: MARKDOWN,
+        }
+    }
+}
+
+impl From<&crate::Schema> for IdentitySchema {
+    fn from(schema: &crate::Schema) -> Self {
+        let attributes = schema.attributes.iter().map(|(name, attribute)| IdentityAttribute {
+            name: name.clone(),
+            ty: attribute.ty.to_json().to_string().into(),
+            required_for_import: attribute.required,
+            optional_for_import: attribute.optional,
+            description: attribute.description.clone(),
+        });
+        Self { version: 1, attributes: attributes.collect() }
+    }
+}
+
+impl From<&crate::Function> for Function {
+    fn from(function: &crate::Function) -> Self {
+        let spelt = |ty: &crate::Type| ty.to_json().to_string().into_bytes();
+        let parameters = function.parameters.iter().map(|(name, ty)| Parameter { name: (*name).into(), ty: spelt(ty) });
+        Self {
+            parameters: parameters.collect(),
+            result: Some(FunctionResult { ty: spelt(&function.result) }),
+            description: function.description.into(),
             description_kind: MARKDOWN,
         }
     }

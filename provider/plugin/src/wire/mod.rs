@@ -1,5 +1,6 @@
 //! The only place that knows the wire format: protobuf messages, and values in MessagePack and JSON.
 
+mod calls;
 mod json;
 mod messages;
 mod msgpack;

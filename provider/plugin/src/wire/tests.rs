@@ -2,7 +2,14 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{Service, json, messages as wire, msgpack, service::decode};
+use super::{
+    Service,
+    calls::{
+        apply_resource_change, plan_resource_change, stop_provider, upgrade_resource_state, validate_resource_config,
+    },
+    json, messages as wire, msgpack,
+    service::decode,
+};
 use crate::{
     Attr, Block, Call, Catalog, Codec, Diagnostic, Dynamic, Number, Parsed, Provider, Resource, Result, Type, Value,
 };
@@ -143,24 +150,30 @@ fn received(value: Option<wire::DynamicValue>) -> serde_json::Value {
     decode(value, &Toy::schema()).unwrap().to_json(&json!("?"))
 }
 
-fn change(prior: &serde_json::Value, config: &serde_json::Value) -> wire::ChangeRequest {
-    let (type_name, private) = ("toy".into(), Vec::new());
-    wire::ChangeRequest { type_name, prior_state: sent(prior), next_state: sent(config), config: sent(config), private }
+fn proposal(prior: &serde_json::Value, config: &serde_json::Value) -> plan_resource_change::Request {
+    let (type_name, prior_state, proposed_new_state, config) = ("toy".into(), sent(prior), sent(config), sent(config));
+    plan_resource_change::Request { type_name, prior_state, proposed_new_state, config, ..Default::default() }
+}
+
+fn change(prior: &serde_json::Value, config: &serde_json::Value) -> apply_resource_change::Request {
+    let (type_name, prior_state, planned_state, config) = ("toy".into(), sent(prior), sent(config), sent(config));
+    apply_resource_change::Request { type_name, prior_state, planned_state, config, ..Default::default() }
 }
 
 #[tokio::test]
 async fn a_create_has_defaults_and_unknowns_and_returns_no_write_only_value() {
-    let request = change(&json!(null), &json!({ "password": "hunter2" }));
-    let planned = service().plan(request.clone()).await.planned_state;
+    let config = json!({ "password": "hunter2" });
+    let request = change(&json!(null), &config);
+    let planned = service().plan(proposal(&json!(null), &config)).await.planned_state;
     assert_eq!(received(planned.clone()), json!({ "colour": "red", "serial": "?", "wheels": [] }));
-    let applied = service().apply(wire::ChangeRequest { next_state: planned, ..request }).await;
+    let applied = service().apply(apply_resource_change::Request { planned_state: planned, ..request }).await;
     assert_eq!(received(applied.new_state), json!({ "colour": "red", "serial": 7, "wheels": [] }));
     assert_eq!(applied.private, br#""made""#);
 }
 
 #[tokio::test]
 async fn only_a_marked_attribute_forces_a_replacement() {
-    let replaced = async |config| service().plan(change(&json!({ "name": "a" }), &config)).await.requires_replace;
+    let replaced = async |config| service().plan(proposal(&json!({ "name": "a" }), &config)).await.requires_replace;
     assert_eq!(replaced(json!({ "name": "a", "colour": "blue" })).await, []);
     assert_eq!(replaced(json!({ "name": "b" })).await, [vec!["name".into()].into()]);
 }
@@ -168,7 +181,8 @@ async fn only_a_marked_attribute_forces_a_replacement() {
 #[tokio::test]
 async fn a_failed_update_keeps_the_prior_state_and_its_notes() {
     let request = change(&json!({ "colour": "red" }), &json!({ "colour": "blue" }));
-    let reply = service().apply(wire::ChangeRequest { private: br#""made""#.into(), ..request }).await;
+    let reply =
+        service().apply(apply_resource_change::Request { planned_private: br#""made""#.into(), ..request }).await;
     assert_eq!(
         (received(reply.new_state), reply.private),
         (json!({ "colour": "red" }), br#""made and broken""#.into())
@@ -186,15 +200,18 @@ async fn a_panic_is_a_diagnostic_and_leaves_no_state() {
 async fn stopping_ends_a_running_call() {
     let service = service();
     let slow = Arc::clone(&service).apply(change(&json!(null), &json!({ "name": "slow" })));
-    let (reply, _) = tokio::join!(slow, service.stop(wire::Empty {}));
+    let (reply, _) = tokio::join!(slow, service.stop(stop_provider::Request {}));
     assert_eq!(reply.diagnostics[0].summary, "Stopped");
 }
 
 #[tokio::test]
 async fn diagnostics_point_at_the_attribute() {
     let faulty = async |config| {
-        let request =
-            wire::ValidateResourceRequest { type_name: "toy".into(), config: sent(&config), client_capabilities: None };
+        let request = validate_resource_config::Request {
+            type_name: "toy".into(),
+            config: sent(&config),
+            client_capabilities: None,
+        };
         service().validate_resource(request).await.diagnostics.remove(0).attribute.unwrap()
     };
     let nested = vec!["wheels".into(), crate::Step::Index(1), "size".into()];
@@ -206,8 +223,8 @@ async fn diagnostics_point_at_the_attribute() {
 async fn old_state_is_upgraded_and_newer_state_is_refused() {
     let upgrade = async |version| {
         let raw_state = Some(wire::RawState { json: br#"{"title": "a", "gone": 1}"#.into() });
-        service().upgrade(wire::UpgradeRequest { type_name: "toy".into(), version, raw_state }).await
+        service().upgrade(upgrade_resource_state::Request { type_name: "toy".into(), version, raw_state }).await
     };
-    assert_eq!(received(upgrade(1).await.state), json!({ "name": "a", "wheels": [] }));
+    assert_eq!(received(upgrade(1).await.upgraded_state), json!({ "name": "a", "wheels": [] }));
     assert_eq!(upgrade(3).await.diagnostics[0].summary, "The state is from a newer provider");
 }

@@ -1,43 +1,71 @@
 //! `kubesync_bundle`.
+//!
+//! A plan loads the [`source`], recalls the [`former`] objects, makes a [`revision`] of the two, and describes its
+//! [`changes`]. Terraform plans again just before it applies, and the apply takes that plan's revision.
 
+mod apply;
+mod changes;
+mod chart;
+mod files;
+mod former;
+mod gateway;
+mod members;
 mod plan;
+mod revision;
+mod source;
 
 use std::collections::BTreeMap;
 
 use kubesync_objects::{
     Cluster, ObjectId, Path,
-    bundle::{self, Error, Memory},
-    owned::{Declared, Rivals, Terms},
+    bundle::{self, Memory},
+    owned::Terms,
 };
-use kubesync_plugin::{Attr, Block, Diagnostic, Dynamic, Parsed, Resource, Result};
+use kubesync_plugin::{Attr, Block, Blocks, Diagnostic, Dynamic, Parsed, Resource, Result};
 
-use super::owning::{Ownership, warn_of_left};
+pub use self::revision::Planned;
+use self::{chart::Helm, members::Override};
+use super::owning::Ownership;
 use crate::{
     Call, Kubesync,
     common::{Common, Private},
-    explain::{Explain, list},
+    explain::DESTROY_ANYWAY,
     input,
-    timeouts::Phase,
 };
 
 type Values = Attr<BTreeMap<String, Attr<String>>>;
 
-/// Owns many Kubernetes objects, such as a release's manifest or a rendered chart.
+/// Owns many Kubernetes objects: those of a Helm chart, a kustomization, a folder or a release's manifest.
 ///
 /// It applies them in dependency order, and prunes those that leave by their ApplySet label, so that even what a
-/// killed apply left is found. See [Manifests and bundles](../guides/manifests.md).
-#[derive(Block)]
+/// killed apply left is found. Give one of `manifests`, `path` and `helm`. See [Bundles](../guides/bundles.md) and
+/// [Helm charts](../guides/charts.md).
+#[derive(Block, Default)]
 pub struct Bundle {
-    /// The bundle's name. Its inventory is the ConfigMap `kubesync-NAME`.
+    /// The bundle's name, which a chart sees as that of its release. Its inventory is the ConfigMap `kubesync-NAME`.
     #[tf(required)]
     name: Attr<String>,
-    /// Where the inventory is kept. The bundle may declare this Namespace itself.
-    #[tf(default = "default")]
+    /// The namespace of the members that name none. By default, `default`.
+    namespace: Attr<String>,
+    /// Make `namespace` if it is missing. It is no member, so a destroy leaves it.
+    create_namespace: Attr<bool>,
+    /// Where the inventory is kept. By default, the `namespace` that the bundle was made with. The bundle may declare
+    /// this Namespace itself.
+    #[tf(or_computed)]
     inventory_namespace: Attr<String>,
     /// The objects, in any order: text with any number of YAML documents, or a list of objects or of such texts.
-    #[tf(required)]
     manifests: Attr<Dynamic>,
-    /// Allow a change from some objects to none at all, which deletes them all.
+    /// A file of manifests, a folder of them, or a kustomization. Its text reaches neither the plan nor the state.
+    path: Attr<String>,
+    /// A chart. What it renders reaches neither the plan nor the state.
+    #[tf(block)]
+    helm: Attr<Helm>,
+    /// Changes members before they are applied, in the order of the blocks. One that matches nothing is an error.
+    #[tf(block)]
+    r#override: Attr<Blocks<Override>>,
+    /// After each apply, wait until every member is ready.
+    wait: Attr<bool>,
+    /// Allow a bundle to lose all its objects, and a `path` to have none.
     #[tf(default = false)]
     allow_empty: Attr<bool>,
     /// Allow the changes that destroy data: to delete an object and make it anew for the sake of an immutable field; to
@@ -51,6 +79,9 @@ pub struct Bundle {
     /// Take declared fields from controllers and other tools. Edits made with kubectl are always overruled.
     #[tf(default = false)]
     force_conflicts: Attr<bool>,
+    /// Name the fields in `changes` and `drift`, and show none of their values. Otherwise only what
+    /// [looks like a credential](../guides/manifests.md#what-a-plan-hides) is hidden.
+    hide_values: Attr<bool>,
     /// More values for the bundle's Secrets, by `NAMESPACE/NAME` and key, as plain text. They reach neither the plan nor
     /// the state. Needs Terraform or OpenTofu 1.11.
     #[tf(write_only)]
@@ -64,6 +95,12 @@ pub struct Bundle {
     /// would collide are written `KIND.GROUP`.
     #[tf(computed)]
     objects: Attr<BTreeMap<String, String>>,
+    /// In a plan: each field that changes, with its old and its new value, and the hooks that will run.
+    #[tf(computed)]
+    changes: Attr<BTreeMap<String, String>>,
+    /// Stands for the objects of `path`, or for the chart and its settings. It changes when they do.
+    #[tf(computed)]
+    digest: Attr<String>,
     #[tf(flatten)]
     ownership: Ownership,
     #[tf(flatten)]
@@ -71,49 +108,6 @@ pub struct Bundle {
 }
 
 impl Bundle {
-    /// The members, unless parts of them are unknown.
-    fn members_if_known(&self, prior: Option<&Self>) -> Result<Option<Vec<Declared>>> {
-        let Some(value) = input::known(&self.manifests) else { return Ok(None) };
-        let mut members = input::objects(value).map_err(|error| error.at("manifests"))?;
-        let rivals = if self.force_conflicts.is_true() { Rivals::Overruled } else { Rivals::OnlyPeople };
-        let (ignored, mut secrets) = (input::paths(&self.ignore_fields), BTreeMap::new());
-        for member in &mut members {
-            (member.rivals, member.ignored) = (rivals, ignored.clone());
-            if member.object.is_secret() {
-                secrets.insert(
-                    format!("{}/{}", member.object.namespace().unwrap_or("default"), member.object.name()),
-                    member,
-                );
-            }
-        }
-        let rewrite = prior.is_none_or(|prior| prior.secret_data_wo_version != self.secret_data_wo_version);
-        for (name, values) in self.secret_data_wo.get().into_iter().flatten() {
-            let secret = secrets.get_mut(name).ok_or_else(|| {
-                Diagnostic::error("Invalid write-only data", format!("the bundle has no Secret {name}"))
-                    .at("secret_data_wo")
-            })?;
-            input::add_write_only(secret, input::entries(values), rewrite)?;
-        }
-        Ok(Some(members))
-    }
-
-    fn members(&self, prior: Option<&Self>) -> Result<Vec<Declared>> {
-        self.members_if_known(prior)?.ok_or_else(|| Diagnostic::bug("the manifests are not known"))
-    }
-
-    /// Notes the keys of the write-only values. Returns whether they have changed.
-    fn note_keys(&mut self) -> bool {
-        let by_secret = |secrets: &BTreeMap<String, Values>| {
-            secrets.iter().map(|(name, it)| (name.clone(), input::keys(it))).collect()
-        };
-        let keys = if self.secret_data_wo.is_unknown() {
-            Attr::Unknown
-        } else {
-            self.secret_data_wo.get().map(by_secret).into()
-        };
-        std::mem::replace(&mut self.secret_data_wo_keys, keys) != self.secret_data_wo_keys
-    }
-
     fn on<'a>(&'a self, cluster: &'a Cluster) -> bundle::Bundle<'a> {
         let [name, namespace] = [&self.name, &self.inventory_namespace].map(|it| it.text().unwrap_or_default());
         let terms = Terms { allow_replace: self.allow_replace.is_true(), ..self.ownership.terms() };
@@ -122,9 +116,22 @@ impl Bundle {
             name,
             namespace,
             allow_empty: self.allow_empty.is_true(),
+            succeeds: None,
             terms,
             is_handed_over: &|_| false,
         }
+    }
+
+    fn inventory(&self) -> Option<ObjectId> {
+        Some(bundle::inventory(self.name.text()?, self.inventory_namespace.text()?).id())
+    }
+
+    fn namespace(&self) -> &str {
+        self.namespace.text().unwrap_or("default")
+    }
+
+    fn runs_hooks(&self) -> bool {
+        self.helm.get().is_some_and(|helm| helm.hooks.is_true())
     }
 
     /// Tells whether another resource that has been planned in this run takes a member over.
@@ -136,11 +143,19 @@ impl Bundle {
                 .is_some_and(|inventory| provider.intents.is_adopted_from(&self.common, inventory, member))
         })
     }
+
+    /// A state that names a Helm release or a bundle, and has never been applied.
+    fn named(namespace: &str, name: &str, cluster: Attr<String>) -> Self {
+        let (name, namespace): (Attr<String>, Attr<String>) = (name.into(), namespace.into());
+        let common = Common { cluster, ..Common::default() };
+        Self { name, inventory_namespace: namespace.clone(), namespace, common, ..Self::default() }
+    }
 }
 
-fn index(members: &[Declared]) -> Attr<BTreeMap<String, String>> {
-    let names = bundle::names(&members.iter().map(|member| member.object.id()).collect::<Vec<_>>());
-    Attr::Known(names.into_iter().zip(members.iter().map(|member| member.object.api_version().to_owned())).collect())
+/// The value of `objects`.
+fn index<'a>(objects: impl Iterator<Item = &'a kubesync_objects::Object> + Clone) -> Attr<BTreeMap<String, String>> {
+    let names = bundle::names(&objects.clone().map(kubesync_objects::Object::id).collect::<Vec<_>>());
+    Attr::Known(names.into_iter().zip(objects.map(|object| object.api_version().to_owned())).collect())
 }
 
 impl Resource for Bundle {
@@ -148,20 +163,35 @@ impl Resource for Bundle {
     const NAME: &str = "kubesync_bundle";
 
     fn validate(&self) -> Vec<Diagnostic> {
+        let invalid = |attribute, detail| Diagnostic::error("Invalid value", detail).at(attribute);
         let valid = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c);
-        let bad_name =
-            self.name.text().is_some_and(|name| !name.ends_with(char::is_alphanumeric) || !name.chars().all(valid));
-        let bad_name = bad_name
-            .then(|| Diagnostic::error("Invalid value", "a name has lower-case letters, digits, - and .").at("name"));
-        bad_name.into_iter().chain(self.members_if_known(None).err()).collect()
+        let mut errors = Vec::new();
+        for (attribute, value) in [("name", &self.name), ("namespace", &self.namespace)] {
+            if value.text().is_some_and(|name| !name.ends_with(char::is_alphanumeric) || !name.chars().all(valid)) {
+                errors.push(invalid(attribute, "a name has lower-case letters, digits, - and ."));
+            }
+        }
+        if self.create_namespace.is_true() && self.namespace.is_null() {
+            errors.push(invalid("create_namespace", "there is no `namespace` to make."));
+        }
+        errors.extend(self.check_source().err());
+        errors
     }
 
     async fn plan(&mut self, prior: Option<&Self>, call: &mut Call) -> Result<()> {
-        let rekeyed = self.note_keys();
-        if self.common.plan(call) || rekeyed {
-            return self.plan_apply(prior, call).await;
+        if prior.is_none() && !call.is_configured("inventory_namespace") && !self.namespace.is_unknown() {
+            self.inventory_namespace = self.namespace().into();
         }
-        self.intent(self.ownership.holding()).register(&self.common, call)
+        let rekeyed = self.note_keys();
+        let source = self.load(call).await.map_err(|it| if prior.is_some() { it.and(DESTROY_ANYWAY) } else { it })?;
+        if prior.is_some_and(|prior| prior.digest != self.digest) {
+            call.note_change();
+        }
+        if self.common.plan(call) || rekeyed {
+            return self.plan_apply(source, prior, call).await;
+        }
+        let members = self.members_offline(call)?;
+        self.intent(Some(&members), self.ownership.holding()).register(&self.common, call)
     }
 
     async fn plan_destroy(&self, call: &mut Call) -> Result<()> {
@@ -169,55 +199,36 @@ impl Resource for Bundle {
     }
 
     async fn create(&mut self, call: &mut Call) -> Result<()> {
-        let (cluster, mut private) = (self.common.connect(call, Phase::Create).await?, Private::<Memory>::default());
-        let (members, nonce) = (self.members(None)?, self.common.ensure_nonce());
-        self.objects = index(&members);
-        self.note_keys();
-        let outcome = self.on(&cluster).apply(members, None, &nonce, &mut private.memory).await;
-        let outcome = outcome.map(|left| warn_of_left(&left, call)).map_err(|error| match &error {
-            Error::Members { written, .. } if !written.is_empty() => {
-                let left = list(written.iter());
-                error.explain().and(format!(
-                    "Nothing was deleted. The inventory and these objects stay in the cluster. The next apply takes them up; destroy will not see them.\n{left}"
-                ))
-            }
-            _ => error.explain(),
-        });
-        private.finish(call, outcome)
+        self.apply(None, call).await
     }
 
-    async fn read(mut self, call: &mut Call) -> Result<Option<Self>> {
-        let Some(cluster) = self.common.connect_if_known(call).await? else { return Ok(Some(self)) };
-        let (mut private, nonce) = (Private::<Memory>::load(call)?, self.common.nonce().unwrap_or_default());
-        match self.on(&cluster).drift(self.members(None)?, &nonce, &mut private.memory).await {
-            Ok(None) => return Ok(None),
-            Ok(Some(drift)) => self.common.set_drift(drift, &private),
-            Err(clash @ Error::Clash(_)) => self.common.set_clash(call, clash.explain()),
-            Err(error) => return Err(error.explain()),
-        }
-        call.set_private(&private)?;
-        Ok(Some(self))
+    async fn read(self, call: &mut Call) -> Result<Option<Self>> {
+        Self { changes: Attr::Null, ..self }.refresh(call).await
     }
 
     async fn update(&mut self, prior: &Self, call: &mut Call) -> Result<()> {
-        let (cluster, mut private) = (self.common.connect(call, Phase::Update).await?, Private::<Memory>::load(call)?);
-        let (members, before, nonce) = (self.members(Some(prior))?, prior.members(None)?, self.common.ensure_nonce());
-        self.objects = index(&members);
-        self.note_keys();
-        let bundle = bundle::Bundle { is_handed_over: &self.hand_overs(call)?, ..self.on(&cluster) };
-        let outcome = bundle.apply(members, Some(before), &nonce, &mut private.memory).await;
-        let outcome = outcome.map(|left| warn_of_left(&left, call));
-        private.finish(call, outcome.map_err(Explain::explain))
+        self.apply(Some(prior), call).await
     }
 
     async fn delete(&self, call: &mut Call) -> Result<()> {
-        let (cluster, private) = (self.common.connect(call, Phase::Delete).await?, Private::<Memory>::load(call)?);
-        let nonce = self.common.nonce().unwrap_or_default();
-        match self.on(&cluster).destroy(self.members(None)?, &nonce, &private.memory).await {
-            Ok(left) => warn_of_left(&left, call),
-            Err(clash @ Error::Clash(_)) => call.warn("The bundle's objects stay in the cluster", clash),
-            Err(error) => return Err(error.explain()),
-        }
-        Ok(())
+        self.destroy(call).await
+    }
+
+    fn import(id: &str, _: &mut Call) -> Result<Self> {
+        let (target, cluster) = input::import_id(id, Some(("v1", "ConfigMap"))).ok_or_else(|| {
+            let forms = "Write NAMESPACE/NAME of a Helm release or of a bundle's inventory; or namespace=…,name=…, \
+                         with cluster=… for a named connection.";
+            Diagnostic::error("Invalid import ID", forms)
+        })?;
+        Ok(Self::named(target.namespace.as_deref().unwrap_or("default"), &target.name, cluster))
+    }
+
+    fn move_from(source: &str, state: serde_json::Value, call: &mut Call) -> Result<Self> {
+        let Some(name) = state["name"].as_str().filter(|_| source == "helm_release") else {
+            let error = Diagnostic::error("This move is not supported", format!("a {source} is not a Helm release."));
+            return Err(error.and("Drop it from the state with a `removed` block, and set `adopt = true` here."));
+        };
+        call.set_private(&Private::<Memory> { moved: true, ..Private::default() })?;
+        Ok(Self::named(state["namespace"].as_str().unwrap_or("default"), name, Attr::Null))
     }
 }

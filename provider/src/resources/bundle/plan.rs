@@ -3,19 +3,24 @@
 use std::collections::{BTreeMap, HashSet};
 
 use kubesync_objects::{
-    Cluster, ObjectId,
-    bundle::{self, Error, MAX_NEW_CHECKED, Memory, Review},
+    Cluster, Object, ObjectId,
+    bundle::{self, Error, Event, MAX_NEW_CHECKED, Memory, Operation, Review},
     deletion::Reason,
-    owned::{self, Declared},
+    owned::{self, Holder},
 };
 use kubesync_plugin::{Attr, Codec as _, Diagnostic, Result};
 
-use super::{Bundle, index};
+use super::{
+    Bundle,
+    former::{Former, Origin},
+    index,
+    revision::Revision,
+    source::Source,
+};
 use crate::{
     Call,
     checks::Checks,
-    common::warn_unchecked,
-    common::{Private, refuse},
+    common::{Private, refuse, warn_unchecked},
     explain::{Explain, list},
     input,
     intents::{Declaration, Deletion, Fate, Intent},
@@ -23,71 +28,160 @@ use crate::{
 };
 
 impl Bundle {
-    /// Declares the members that can be told already, and the inventory.
-    pub(super) fn intent(&self, how: Declaration) -> Intent {
-        let (members, are_all) = input::identities(&self.manifests);
-        Intent { is_partial: !are_all, ..Intent::declaring(members.into_iter().chain(self.inventory()), how) }
+    /// Declares the inventory, and the members or those that can be told already.
+    pub(super) fn intent(&self, members: Option<&[Object]>, how: Declaration) -> Intent {
+        let (mut ids, are_all) = match members {
+            Some(members) => (members.iter().map(Object::id).collect(), true),
+            None if self.namespace.is_unknown() => (Vec::new(), false),
+            None => input::identities(&self.manifests),
+        };
+        for id in ids.iter_mut().filter(|id| id.namespace.is_none()) {
+            id.namespace = self.namespace.get().filter(|_| members.is_none()).cloned();
+        }
+        Intent { is_partial: !are_all, ..Intent::declaring(ids.into_iter().chain(self.inventory()), how) }
     }
 
-    pub(super) async fn plan_apply(&mut self, prior: Option<&Self>, call: &mut Call) -> Result<()> {
-        let (cluster, members) = (self.common.connect_for_checks(call).await?, self.members_if_known(prior)?);
-        self.objects = members.as_deref().map_or(Attr::Unknown, index);
-        if let Some(members) = &members {
-            bundle::check(members).or_else(|error| refuse(call, "the bundle", error.explain().at("manifests")))?;
-            let holder = kubesync_objects::owned::Holder::Bundle(self.name.get().cloned());
-            crate::overlaps::note_objects(members, &holder, &self.common, call)?;
-        }
-        let checks = Checks::begin(members.iter().flatten().map(|member| &member.object), call)?;
-        if let Some(prior) = prior {
-            if self.is_another_bundle(prior, cluster.as_ref()).await? {
-                // Terraform plans the create apart, and shows none of its warnings.
-                if let Some(cluster) = cluster.filter(|_| self.inventory().is_some()) {
-                    self.foresee_takeover(&cluster, &checks, call).await?;
-                }
-                return self.plan_replacement(prior, call).await;
+    pub(super) async fn plan_apply(&mut self, source: Source, prior: Option<&Self>, call: &mut Call) -> Result<()> {
+        let (cluster, mut private) = (self.common.connect_for_checks(call).await?, Private::<Memory>::load(call)?);
+        let mut cluster = cluster.filter(|_| self.inventory().is_some());
+        if let Some(prior) = prior.filter(|_| !private.moved)
+            && self.is_another_bundle(prior, cluster.as_ref()).await?
+        {
+            // Terraform plans the create apart, and shows none of its warnings.
+            let revision = self.revise(source, None, None, call).await?;
+            let checks = self.note_members(revision.as_ref(), call)?;
+            if let Some(cluster) = &cluster {
+                self.foresee_takeover(cluster, &checks, call).await?;
             }
-            let had = prior.objects.get().map_or(0, BTreeMap::len);
-            if members.as_ref().is_some_and(Vec::is_empty) && had > 0 && !self.allow_empty.is_true() {
-                return refuse(call, "the bundle", Error::Emptied(had).explain());
-            }
+            return self.plan_replacement(prior, call).await;
         }
+
+        let former = self.recall(prior, &mut cluster, &mut private, call).await?;
+        let revision = self.revise(source, prior, cluster.as_ref().zip(former.as_ref()), call).await?;
+        let checks = self.note_members(revision.as_ref(), call)?;
+        self.present(former.as_ref(), revision.as_ref(), call)?;
+        let members = revision.map(|revision| revision.rendering.members);
+        let had = prior.and_then(|prior| prior.objects.get()).map_or(0, BTreeMap::len);
+        if members.as_ref().is_some_and(Vec::is_empty) && had > 0 && !self.allow_empty.is_true() {
+            return refuse(call, "the bundle", Error::Emptied(had).explain());
+        }
+        let intent = self.intent(members.as_deref(), self.ownership.declaration(prior.map(|prior| &prior.common)));
         let is_known =
             self.secret_data_wo.clone().encode().is_known() && self.ignore_fields.clone().encode().is_known();
-        let Some(cluster) = cluster.filter(|_| self.inventory().is_some()) else { return self.guess(prior, call) };
-        let Some(members) = members.filter(|_| is_known) else {
+        let Some(cluster) = cluster else { return self.guess(intent, prior, call) };
+        let Some((members, former)) = members.zip(former).filter(|_| is_known) else {
             if prior.is_none() && Private::<Memory>::of_replaced(call)?.is_none() {
                 self.foresee_takeover(&cluster, &checks, call).await?;
             }
-            return self.guess(prior, call);
+            return self.guess(intent, prior, call);
         };
-        let (memory, nonce) = (Private::<Memory>::load(call)?.memory, self.common.nonce().unwrap_or_default());
-        let before = prior.map(|prior| prior.members(None)).transpose()?.map(|before| (before, &nonce));
-        let bundle = bundle::Bundle { is_handed_over: &self.hand_overs(call)?, ..self.on(&cluster) };
-        match bundle.review(members, before, &memory).await {
+
+        let (nonce, succeeds) = (self.common.nonce().unwrap_or_default(), former.predecessor());
+        let before = former.declared(prior)?.map(|before| (before, &nonce));
+        let bundle = bundle::Bundle { succeeds, is_handed_over: &self.hand_overs(call)?, ..self.on(&cluster) };
+        match bundle.review(self.declare(members, prior)?, before, &private.memory).await {
             Ok(review) => {
-                self.register(&review, prior, call)?;
+                self.register(intent, &review, prior, call)?;
                 for outgoing in review.outgoing.iter().filter(|_| !self.allow_replace.is_true()) {
                     refuse_collateral(&cluster, outgoing).await?;
                 }
                 self.show(review, &checks, call)
             }
-            Err(error) if is_unanswerable(&error) => {
-                report(error, &checks, call).and_then(|()| self.guess(prior, call))
-            }
             Err(error) => {
                 if matches!(error, Error::Takeover(_)) {
                     self.warn_of_takeover(call);
                 }
-                refuse(call, "the bundle", error.explain()).and_then(|()| self.guess(prior, call))
+                report(error, &checks, call).and_then(|()| self.guess(intent, prior, call))
             }
         }
     }
 
+    /// What was there before, unless the cluster would have to tell and cannot. It is not asked again then.
+    async fn recall(
+        &self,
+        prior: Option<&Self>,
+        cluster: &mut Option<Cluster>,
+        private: &mut Private<Memory>,
+        call: &mut Call,
+    ) -> Result<Option<Former>> {
+        let in_state = self.former_in_state(prior)?;
+        let Some(asked) = cluster.as_ref().filter(|_| in_state.is_none() || !self.helm.is_null()) else {
+            return Ok(in_state);
+        };
+        let recalled = match in_state {
+            // A chart is rendered only for a cluster that is up.
+            Some(former) => asked.read_path("/version", "application/json").await.map(|_| former).map_err(Error::from),
+            None => self.former_in_cluster(prior, asked, private).await,
+        };
+        recalled.map(Some).or_else(|error| {
+            *cluster = None;
+            report(error, &Checks::begin([], call)?, call).map(|()| None)
+        })
+    }
+
+    /// Checks the members among themselves, and tells the resources that are planned later of them.
+    fn note_members(&self, revision: Option<&Revision>, call: &mut Call) -> Result<Checks> {
+        let members = revision.map(|revision| revision.rendering.members.as_slice());
+        if let Some(members) = members {
+            let source = [("path", self.path.is_null()), ("helm", self.helm.is_null())].into_iter().find(|it| !it.1);
+            let invalid = |error: Error| error.explain().at(source.map_or("manifests", |it| it.0));
+            bundle::check(members).or_else(|error| refuse(call, "the bundle", invalid(error)))?;
+            // CRDs are too large to copy.
+            let others = members.iter().filter(|member| member.defined_kind().is_none()).cloned().collect();
+            crate::overlaps::note_objects(
+                &self.declare(others, None)?,
+                &Holder::Bundle(self.name.get().cloned()),
+                &self.common,
+                call,
+            )?;
+        }
+        Checks::begin(members.into_iter().flatten(), call)
+    }
+
+    /// Fills in `objects` and `changes`, and keeps the revision for the apply.
+    fn present(&mut self, former: Option<&Former>, revision: Option<&Revision>, call: &mut Call) -> Result<()> {
+        (self.objects, self.changes) = (Attr::Unknown, Attr::Unknown);
+        let Some(revision) = revision else { return Ok(()) };
+        if self.manifests.is_null() {
+            call.provider()?.planned.keep(self, revision)?;
+        }
+        if !revision.has_random_members {
+            self.objects = index(revision.rendering.members.iter());
+        }
+        let is_known = self.ignore_fields.clone().encode().is_known() && !self.hide_values.is_unknown();
+        let Some(former) = former.filter(|_| is_known && !revision.has_random_members) else { return Ok(()) };
+        self.changes = Some(self.describe(former, revision)).filter(|changes| !changes.is_empty()).into();
+        if !revision.random.kept.is_empty() {
+            let fields = list(revision.random.kept.iter().map(|(id, path)| format!("{id}: {path}")));
+            let detail = format!(
+                "They differ at each rendering. To renew them, change `rotation` in the `helm` block.\n{fields}"
+            );
+            call.warn("Values that the chart makes up stay as they are", detail);
+        }
+        if former.origin == Origin::Helm && !former.rendering.members.is_empty() {
+            let detail = "Helm's record of the release stays, so `helm uninstall` would still delete these objects. \
+                          After the apply, delete the Secrets that have the labels owner=helm and name=RELEASE.";
+            call.warn("A Helm release will be taken over", detail);
+        }
+        Ok(())
+    }
+
     /// The plan of a destroy.
     pub(super) async fn plan_removal(&self, call: &mut Call) -> Result<()> {
-        let (memory, nonce) = (Private::<Memory>::load(call)?.memory, self.common.nonce().unwrap_or_default());
         if let Some(cluster) = self.common.connect_for_checks(call).await? {
-            match self.on(&cluster).review_destroy(self.members(None)?, &nonce, &memory).await {
+            let mut private = Private::<Memory>::load(call)?;
+            let former = match self.former_in_state(Some(self))? {
+                Some(former) => Ok(former),
+                None => self.former_in_cluster(Some(self), &cluster, &mut private).await,
+            };
+            let review = async {
+                let former = former?;
+                self.announce_delete_hooks(&former.rendering.hooks, call);
+                let nonce = self.nonce_to_destroy(&cluster, former.origin).await?;
+                let members = former.rendering.members.into_iter().map(owned::Declared::new).collect();
+                self.on(&cluster).review_destroy(members, &nonce, &private.memory).await
+            };
+            match review.await {
                 Ok(prune) => {
                     warn_of_left(&prune.left(), call);
                     for (container, others) in prune.collateral(&cluster).await {
@@ -100,12 +194,15 @@ impl Bundle {
                 Err(error) => warn_unchecked(call, error),
             }
         }
-        let deletes = self.deletable(&HashSet::new(), Fate::Destroyed)?;
+        let deletes = self.deletable(&HashSet::new(), Fate::Destroyed, call)?;
         Intent { deletes, ..Intent::default() }.register(&self.common, call)
     }
 
-    pub(super) fn inventory(&self) -> Option<ObjectId> {
-        Some(bundle::inventory(self.name.text()?, self.inventory_namespace.text()?).id())
+    fn announce_delete_hooks(&self, hooks: &[Object], call: &mut Call) {
+        let due = [Event::Pre(Operation::Delete), Event::Post(Operation::Delete)].map(|it| it.hooks(hooks)).concat();
+        if !due.is_empty() && self.runs_hooks() && !self.ownership.terms().keep_on_destroy {
+            call.warn("The destroy will run the chart's hooks", list(due.iter()));
+        }
     }
 
     async fn is_another_bundle(&self, prior: &Self, cluster: Option<&Cluster>) -> Result<bool> {
@@ -115,8 +212,8 @@ impl Bundle {
         match cluster {
             _ if !self.common.changes_cluster(Some(&prior.common)) => Ok(false),
             Some(cluster) => {
-                let nonce = self.common.nonce().unwrap_or_default();
-                Ok(!self.on(cluster).is_marked(&nonce).await.map_err(Explain::explain)?)
+                let found = self.on(cluster).nonce().await.map_err(Explain::explain)?;
+                Ok(found.is_none() || found != self.common.nonce())
             }
             None => Ok(true),
         }
@@ -138,32 +235,38 @@ impl Bundle {
     }
 
     /// Registers what the configuration alone tells of the change.
-    fn guess(&self, prior: Option<&Self>, call: &mut Call) -> Result<()> {
-        let mut intent = self.intent(self.ownership.declaration(prior.map(|prior| &prior.common)));
+    fn guess(&self, mut intent: Intent, prior: Option<&Self>, call: &mut Call) -> Result<()> {
         if let Some(prior) = prior {
             let staying = intent.declares.iter().map(|(id, _)| id).collect();
             let fate = if intent.is_partial { Fate::Unknown } else { self.pruned() };
-            intent.deletes = prior.deletable(&staying, fate)?;
+            intent.deletes = prior.deletable(&staying, fate, call)?;
         }
         intent.register(&self.common, call)
     }
 
-    /// The members that go, as far as their manifests tell.
-    fn deletable(&self, staying: &HashSet<&ObjectId>, fate: Fate) -> Result<Vec<Deletion>> {
-        let is_kept = |member: &Declared| {
-            (fate == Fate::Destroyed && self.ownership.terms().keep_on_destroy)
-                || Reason::of(&member.object).is_some()
-                || staying.contains(&member.object.id())
+    /// The members that go, as far as the state tells.
+    fn deletable(&self, staying: &HashSet<&ObjectId>, fate: Fate, call: &Call) -> Result<Vec<Deletion>> {
+        let stays = |id: ObjectId| {
+            let unplaced = ObjectId { namespace: id.namespace.clone().filter(|it| it != "default"), ..id.clone() };
+            staying.contains(&id) || staying.contains(&unplaced)
         };
-        Ok(self.members(None)?.iter().filter(|it| !is_kept(it)).map(|it| Deletion::of(&it.object, fate)).collect())
+        let is_kept = |member: &Object| {
+            (fate == Fate::Destroyed && self.ownership.terms().keep_on_destroy)
+                || Reason::of(member).is_some()
+                || stays(member.id())
+        };
+        Ok(self.members_offline(call)?.iter().filter(|it| !is_kept(it)).map(|it| Deletion::of(it, fate)).collect())
     }
 
     fn pruned(&self) -> Fate {
         Fate::Pruned { allow_replace: self.allow_replace.is_true() }
     }
 
-    fn register(&self, review: &Review, prior: Option<&Self>, call: &mut Call) -> Result<()> {
-        let mut intent = self.intent(if prior.is_some() { self.ownership.holding() } else { Declaration::Created });
+    /// Registers what the cluster tells of the change.
+    fn register(&self, mut intent: Intent, review: &Review, prior: Option<&Self>, call: &mut Call) -> Result<()> {
+        for (_, how) in &mut intent.declares {
+            *how = if prior.is_some() { self.ownership.holding() } else { Declaration::Created };
+        }
         let is_replacement = prior.is_none() && Private::<Memory>::of_replaced(call)?.is_some();
         if is_replacement {
             intent.deletes = review.outgoing.iter().map(|it| Deletion::of(it, Fate::Remade)).collect();
@@ -245,11 +348,7 @@ impl Bundle {
     }
 }
 
-/// Whether the cluster could not be asked, as opposed to having answered with something that stands in the way.
-fn is_unanswerable(error: &Error) -> bool {
-    matches!(error, Error::Owned(owned::Error::Cluster(_)))
-}
-
+/// Warns if the cluster could not be asked, and refuses what it has answered to stand in the way.
 fn report(error: Error, checks: &Checks, call: &mut Call) -> Result<()> {
     match error {
         Error::Owned(owned::Error::Cluster(error)) if !checks.is_verdict(&error) => warn_unchecked(call, error),

@@ -1,0 +1,121 @@
+//! Finds the random parts of a text, and what stood in their places in an earlier one.
+
+use std::{collections::HashMap, ops::Range};
+
+use rustls::pki_types::{CertificateDer, pem::PemObject as _};
+use similar::{Algorithm, DiffTag};
+
+pub(super) const PEM: &str = "-----BEGIN ";
+pub(super) const BCRYPT: &str = "$2a$";
+const BCRYPT_LENGTH: usize = 60;
+/// Two random texts often agree in a shorter stretch by chance.
+const SHORTEST_FIXED: usize = 4;
+/// How much of the text beside a random part identifies its place.
+const CONTEXT: usize = 16;
+
+/// A text, and where it is random.
+pub(super) struct Text {
+    text: String,
+    parts: Vec<Range<usize>>,
+}
+
+impl Text {
+    /// `other` is the same field in another rendering.
+    pub fn new(text: &str, other: &str) -> Self {
+        let (words, others) = (words(text), words(other));
+        let is_fixed = |stretch: &str| stretch.len() >= SHORTEST_FIXED || stretch.contains('\n');
+        let (mut parts, mut start, mut has_fixed) = (Vec::<Range<usize>>::new(), 0, false);
+        for operation in similar::capture_diff_slices(Algorithm::Myers, &words, &others) {
+            let end = start + words[operation.old_range()].iter().map(|word| word.len()).sum::<usize>();
+            match parts.last_mut() {
+                _ if operation.tag() == DiffTag::Equal => has_fixed |= is_fixed(&text[start..end]),
+                Some(last) if !is_fixed(&text[last.end..start]) => last.end = end,
+                _ => parts.push(start..end),
+            }
+            start = end;
+        }
+        if !has_fixed && !text.contains(BCRYPT) {
+            parts = Vec::from_iter(Some(0..text.len()));
+        }
+        Self { text: text.to_owned(), parts }
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = &str> {
+        self.parts.iter().map(|range| &self.text[range.clone()])
+    }
+
+    /// Each random part whose place can be found in `old`, and what stands there.
+    pub fn counterparts<'a, 'b>(&'a self, old: &'b str) -> impl Iterator<Item = (&'a str, &'b str)> {
+        self.parts().enumerate().filter_map(move |(index, part)| Some((part, self.counterpart(index, old)?)))
+    }
+
+    /// The text with these parts replaced, and whether those are all.
+    pub fn with(&self, replacements: &HashMap<&str, String>) -> (String, bool) {
+        let mut text = self.text.clone();
+        for range in self.parts.iter().rev() {
+            if let Some(replacement) = replacements.get(&self.text[range.clone()]) {
+                text.replace_range(range.clone(), replacement);
+            }
+        }
+        (text, self.parts().all(|part| replacements.contains_key(part)))
+    }
+
+    fn counterpart<'b>(&self, index: usize, old: &'b str) -> Option<&'b str> {
+        let (text, Range { start, end }) = (self.text.as_str(), self.parts[index].clone());
+        if text[start..].starts_with(PEM) {
+            let earlier_blocks = text[..start].matches(PEM).count();
+            return words(old).into_iter().filter(|word| word.starts_with(PEM)).nth(earlier_blocks);
+        }
+        if end - start == text.len() {
+            return Some(old).filter(|old| !old.is_empty());
+        }
+        let after_previous = index.checked_sub(1).map_or(0, |previous| self.parts[previous].end);
+        let before_next = self.parts.get(index + 1).map_or(text.len(), |next| next.start);
+        let from = text.ceil_char_boundary(start.saturating_sub(CONTEXT).max(after_previous));
+        let to = text.floor_char_boundary((end + CONTEXT).min(before_next));
+        let (before, after) = (text[from..start].rsplit('\n').next()?, text[end..to].split('\n').next()?);
+        // The same words may stand beside several parts.
+        let find = |context: &str, at: usize| {
+            let own: Vec<_> = text.match_indices(context).map(|(found, _)| found).collect();
+            let theirs: Vec<_> = old.match_indices(context).map(|(found, _)| found).collect();
+            let position = own.iter().position(|found| *found == at)?;
+            (!context.is_empty() && own.len() == theirs.len()).then(|| theirs[position])
+        };
+        let places = [
+            find(before, start - before.len()).map(|at| at + before.len()),
+            find(after, end).and_then(|at| at.checked_sub(end - start)),
+            (start == 0).then_some(0),
+        ];
+        places.into_iter().flatten().find_map(|at| {
+            let (head, found, tail) = (old.get(..at)?, old.get(at..at + end - start)?, old.get(at + end - start..)?);
+            let is_bounded_alike = head.chars().next_back() == text[..start].chars().next_back()
+                && tail.chars().next() == text[end..].chars().next();
+            is_bounded_alike.then_some(found)
+        })
+    }
+}
+
+/// Splits a text into PEM blocks, password hashes, words and single other characters.
+fn words(mut text: &str) -> Vec<&str> {
+    let mut words = Vec::new();
+    while let Some(first) = text.chars().next() {
+        let block = || {
+            let footer = text.strip_prefix(PEM)?.find("-----END ")? + PEM.len() + "-----END ".len();
+            Some(footer + text[footer..].find("-----")? + "-----".len())
+        };
+        let hash = || text.get(..BCRYPT_LENGTH).filter(|hash| hash.starts_with(BCRYPT)).map(str::len);
+        let word = || text.find(|it: char| !it.is_ascii_alphanumeric()).unwrap_or(text.len()).max(first.len_utf8());
+        let (next, rest) = text.split_at(block().or_else(hash).unwrap_or_else(word));
+        words.push(next);
+        text = rest;
+    }
+    words
+}
+
+/// The hosts that a certificate is for. A key has none.
+pub(super) fn dns_names(pem: &str) -> Vec<String> {
+    let unindented: Vec<_> = pem.lines().map(str::trim).collect();
+    let Ok(der) = CertificateDer::from_pem_slice(unindented.join("\n").as_bytes()) else { return Vec::new() };
+    let certificate = webpki::EndEntityCert::try_from(&der);
+    certificate.iter().flat_map(|certificate| certificate.valid_dns_names()).map(str::to_owned).collect()
+}

@@ -1,0 +1,75 @@
+use rstest::rstest;
+use serde_json::json;
+
+use super::*;
+
+fn config_map(texts: &[String]) -> Object {
+    let data: serde_json::Map<_, _> =
+        texts.iter().enumerate().map(|(key, text)| (key.to_string(), json!(text))).collect();
+    json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": { "name": "a" }, "data": data }).try_into().unwrap()
+}
+
+/// Renders the old texts once and the new ones twice. Gives the texts that result, and how many are fresh.
+fn upgrade(old: &[String], new: impl Fn() -> Vec<String>) -> (Vec<String>, usize) {
+    let (mut first, second) = ([config_map(&new())], [config_map(&new())]);
+    let settled = Randomness::between(&first, &second).settle(&mut first, &[(0, config_map(old))].into());
+    let texts = first[0].json()["data"].as_object().unwrap().values().map(|it| it.as_str().unwrap().to_owned());
+    (texts.collect(), settled.fresh.len())
+}
+
+fn fill(templates: &[&str], password: &str) -> Vec<String> {
+    templates.iter().map(|template| template.replace("PW", password)).collect()
+}
+
+#[rstest]
+#[case(&["PW"], &["PW"])]
+#[case(&["db://app:PW@old:5432"], &["db://app:PW@new"])]
+#[case(&["db://ann:PW@host:5432"], &["db://bob:PW@host:5432"])]
+#[case(&["a: 1\nb: 2\nword: PW\n"], &["a: 1\nword: PW\nc: 3\n"])]
+#[case(&["PW", "old"], &["PW", "it is new and has PW in it"])]
+fn a_password_stays_and_the_text_around_it_changes(#[case] old: &[&str], #[case] new: &[&str]) {
+    for seed in 0..200 {
+        fastrand::seed(seed);
+        let password = || std::iter::repeat_with(fastrand::alphanumeric).take(12).collect::<String>();
+        let kept = password();
+        assert_eq!(upgrade(&fill(old, &kept), || fill(new, &password())), (fill(new, &kept), 0), "seed {seed}");
+    }
+}
+
+#[test]
+fn random_punctuation_stays_too() {
+    for seed in 0..500 {
+        fastrand::seed(seed);
+        let password = || vec![std::iter::repeat_with(|| fastrand::char(' '..='~')).take(24).collect::<String>()];
+        let kept = password();
+        assert_eq!(upgrade(&kept, password), (kept, 0), "seed {seed}");
+    }
+}
+
+#[test]
+fn a_certificate_and_its_key_stay_until_it_is_for_other_names() {
+    let pair = |host: &str| {
+        let issued = rcgen::generate_simple_self_signed([host.to_owned()]).unwrap();
+        vec![STANDARD.encode(issued.cert.pem()), issued.signing_key.serialize_pem()]
+    };
+    let old = pair("a.example");
+    assert_eq!(upgrade(&old, || pair("a.example")), (old.clone(), 0));
+    let (renewed, fresh) = upgrade(&old, || pair("b.example"));
+    assert!(renewed[0] != old[0] && renewed[1] != old[1] && fresh == 2);
+}
+
+#[test]
+fn a_hash_stays_only_with_the_random_password_that_it_is_of() {
+    let login = |password: &str| {
+        let hash = bcrypt::hash_with_result(password, 4).unwrap().format_for_version(bcrypt::Version::TwoA);
+        format!("admin:{hash}")
+    };
+    let made_up = || {
+        let password: String = std::iter::repeat_with(fastrand::alphanumeric).take(12).collect();
+        vec![login(&password), password]
+    };
+    let old = made_up();
+    assert_eq!(upgrade(&old, made_up), (old, 0));
+    let (changed, _) = upgrade(&[login("old")], || vec![login("new")]);
+    assert!(bcrypt::verify("new", changed[0].strip_prefix("admin:").unwrap()).unwrap());
+}

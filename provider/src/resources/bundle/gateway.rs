@@ -1,0 +1,107 @@
+//! Shows a cluster to Helm, on loopback. Helm gets no credentials, can only read, and sees the kinds that are to come.
+
+use std::{
+    collections::HashMap,
+    io,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use http::{Method, Response, StatusCode, header::CONTENT_TYPE};
+use kubesync_infra::http::{plain, serve};
+use kubesync_objects::{Cluster, Kind};
+use serde_json::{Value, json};
+use tokio::{net::TcpListener, sync::OnceCell};
+use tokio_util::task::AbortOnDropHandle;
+
+const JSON: &str = "application/json";
+
+type Answer = (StatusCode, Vec<u8>);
+
+/// It serves until it is dropped.
+pub struct Gateway {
+    /// Its path is a secret, since any user of this machine can reach the port.
+    pub url: String,
+    _server: AbortOnDropHandle<()>,
+}
+
+struct View {
+    cluster: Cluster,
+    coming: Vec<Kind>,
+    /// Each question has one answer, so that two renderings differ only in what the chart makes up.
+    answers: Mutex<HashMap<String, Arc<OnceCell<Answer>>>>,
+}
+
+impl Gateway {
+    pub async fn open(cluster: &Cluster, coming: Vec<Kind>) -> io::Result<Self> {
+        let secret = aws_lc_rs::rand::generate::<[u8; 16]>(&aws_lc_rs::rand::SystemRandom::new());
+        let prefix = format!("/{}", hex::encode(secret.map_err(io::Error::other)?.expose()));
+        let listener = TcpListener::bind("127.0.0.1:0").await?;
+        let url = format!("http://{}{prefix}", listener.local_addr()?);
+        // An aggregated API that is down would be retried until the deadline, and Helm does without it.
+        let view = Arc::new(View { cluster: cluster.once(), coming, answers: Mutex::default() });
+        let server = serve(listener, None, move |request| {
+            let path = request.uri().path().strip_prefix(&prefix).filter(|_| request.method() == Method::GET);
+            let (view, path) = (Arc::clone(&view), path.map(str::to_owned));
+            async move {
+                let Some(path) = path else { return plain(StatusCode::FORBIDDEN, "") };
+                let cell = Arc::clone(
+                    view.answers.lock().unwrap_or_else(PoisonError::into_inner).entry(path.clone()).or_default(),
+                );
+                let (status, body) = cell.get_or_init(|| view.answer(&path)).await.clone();
+                let mut response: Response<_> = plain(status, body);
+                response.headers_mut().insert(CONTENT_TYPE, http::HeaderValue::from_static(JSON));
+                response
+            }
+        });
+        Ok(Self { url, _server: server })
+    }
+}
+
+impl View {
+    async fn answer(&self, path: &str) -> Answer {
+        let version = path.strip_prefix("/apis/");
+        let kinds: Vec<_> = self.coming.iter().filter(|kind| version == Some(&kind.api_version)).collect();
+        let body = match self.cluster.read_path(path, JSON).await {
+            Ok(body) => body,
+            Err(error) if error.is_not_found() && !kinds.is_empty() => {
+                json!({ "kind": "APIResourceList", "apiVersion": "v1", "groupVersion": version }).to_string().into()
+            }
+            Err(error) => {
+                let code = error.code().and_then(|it| StatusCode::from_u16(it).ok()).unwrap_or(StatusCode::BAD_GATEWAY);
+                let reason = error.status().map(|status| &status.reason);
+                let status = json!({
+                    "kind": "Status", "apiVersion": "v1", "status": "Failure",
+                    "code": code.as_u16(), "reason": reason, "message": error.to_string(),
+                });
+                return (code, status.to_string().into());
+            }
+        };
+        if path != "/apis" && kinds.is_empty() {
+            return (StatusCode::OK, body);
+        }
+        let Ok(mut list @ Value::Object(_)) = serde_json::from_slice(&body) else { return (StatusCode::OK, body) };
+        for kind in self.coming.iter().filter(|_| path == "/apis") {
+            let name = kind.api_version.rsplit('/').next();
+            let version = json!({ "groupVersion": kind.api_version, "version": name });
+            let group =
+                entry(&mut list["groups"], "name", json!({ "name": kind.group(), "preferredVersion": version }));
+            entry(&mut group["versions"], "groupVersion", version);
+        }
+        for Kind { name, plural, namespaced, .. } in kinds {
+            let resource = json!({ "name": plural, "kind": name, "namespaced": namespaced, "verbs": ["get", "list"] });
+            entry(&mut list["resources"], "name", resource);
+        }
+        (StatusCode::OK, list.to_string().into())
+    }
+}
+
+/// The list's item that has the same key as this one, which is added if there is none.
+fn entry<'a>(list: &'a mut Value, key: &str, item: Value) -> &'a mut Value {
+    let mut items = if let Value::Array(items) = list.take() { items } else { Vec::new() };
+    let position = items.iter().position(|it| it[key] == item[key]).unwrap_or_else(|| {
+        items.push(item);
+        items.len() - 1
+    });
+    *list = items.into();
+    &mut list[position]
+}

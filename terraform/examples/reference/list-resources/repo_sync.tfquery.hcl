@@ -1,0 +1,7 @@
+list "kubesync_repo_sync" "found" {
+  provider = kubesync
+
+  config {
+    namespace = "shop"
+  }
+}

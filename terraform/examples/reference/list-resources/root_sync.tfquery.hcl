@@ -1,0 +1,7 @@
+list "kubesync_root_sync" "found" {
+  provider = kubesync
+
+  config {
+    label_selector = "fleet=prod"
+  }
+}

@@ -1,0 +1,4 @@
+image: shop:1
+probe: true
+till:
+  enabled: true
