@@ -6,6 +6,7 @@ mod moved;
 pub mod operator_config;
 mod owning;
 pub mod patch;
+mod patch_embedded;
 mod patch_plan;
 mod patching;
 pub mod sync;

@@ -4,7 +4,10 @@ use kubesync_objects::{ObjectRef, patch};
 use kubesync_plugin::{Attr, Block, Codec as _, Dynamic, Result};
 use serde_json::json;
 
-use super::patching::{Patching, Subject};
+use super::{
+    patch_embedded,
+    patching::{Patching, Subject},
+};
 use crate::input;
 
 pub type Patch = Patching<AnyObject>;
@@ -30,6 +33,11 @@ pub struct AnyObject {
     /// The fields to set, as an HCL value or as YAML or JSON text. Lists merge by the server's keys. In text, `null`
     /// and `$patch: delete` mean absent, as with kubectl; in an HCL value, `null` means not set.
     patch: Attr<Dynamic>,
+    /// The patch's own items inside strings that hold YAML or JSON, as a list of objects. Each has a `field`, such as
+    /// `/data/mapRoles`, and either `items` with the `key` that tells a list's items apart, or a map's `entries`. `at`
+    /// leads to a list or a map deeper in the document, and `format` is `yaml` or `json` for one that is missing or
+    /// empty. See [Items inside a string](../guides/patches.md#items-inside-a-string).
+    embedded: Attr<Dynamic>,
     /// Field managers whose values are not worth restoring. A field that only they had set is deleted when it leaves
     /// the configuration.
     adopt_from: Attr<Vec<Attr<String>>>,
@@ -50,10 +58,18 @@ impl Subject for AnyObject {
         let target = ObjectRef::new(api_version, kind, self.namespace.text(), name);
         let content = input::known(&self.patch).filter(|_| self.has_known_target()).map(input::document).transpose();
         let content = content.map_err(|error| error.at("patch"))?.unwrap_or_else(|| json!({}));
-        Ok(patch::Patch { adopt_from: input::strings(&self.adopt_from), ..patch::Patch::new(target, content) })
+        let embedded = input::known(&self.embedded).filter(|_| self.has_known_target()).map(patch_embedded::read);
+        let embedded = embedded.transpose().map_err(|error| error.at("embedded"))?.unwrap_or_default();
+        Ok(patch::Patch {
+            embedded,
+            adopt_from: input::strings(&self.adopt_from),
+            ..patch::Patch::new(target, content)
+        })
     }
 
     fn is_known(&self) -> bool {
-        self.has_known_target() && self.patch.clone().encode().is_known() && self.adopt_from.clone().encode().is_known()
+        self.has_known_target()
+            && [&self.patch, &self.embedded].into_iter().all(|it| it.clone().encode().is_known())
+            && self.adopt_from.clone().encode().is_known()
     }
 }

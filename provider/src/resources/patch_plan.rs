@@ -1,7 +1,7 @@
 //! What a plan says of a patch. What depends on the live object is a warning and never a planned value, since it may
 //! change before the apply.
 
-use kubesync_objects::patch::{Error, Fate, Patch, Reason, Report};
+use kubesync_objects::patch::{Error, Fate, InvalidPatch, Patch, Reason, Report};
 use kubesync_plugin::Result;
 
 use crate::{
@@ -25,7 +25,10 @@ impl Announcer<'_> {
         let target = &self.patch.target;
         match preview {
             Ok(report) => self.foresee(&report, call),
-            Err(error @ Error::Invalid(_)) => return refuse(call, target, error.explain()),
+            // Another resource may mend a string's text first.
+            Err(Error::Invalid(invalid)) if !matches!(invalid, InvalidPatch::Text { .. }) => {
+                return refuse(call, target, Error::Invalid(invalid).explain());
+            }
             Err(Error::Cluster(error)) if error.code() == Some(401) => return Err(error.explain()),
             Err(error) if !is_about_the_patch(&error) => {
                 warn_unchecked(call, format!("The server may still refuse the patch of {target} at apply: {error}"));

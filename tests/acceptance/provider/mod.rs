@@ -11,6 +11,7 @@ mod moving_in;
 mod operator_config;
 mod ownership;
 mod patch;
+mod patch_embedded;
 mod patch_kills;
 mod patch_ownership;
 mod patch_plans;

@@ -40,9 +40,19 @@ fn secret() -> Case {
     }
 }
 
+fn embedded() -> Case {
+    Case {
+        object: r#"{apiVersion: v1, kind: ConfigMap, metadata: {name: web}, data: {a: "- k: old # theirs\n"}}"#
+            .to_owned(),
+        target: "v1/ConfigMap/web",
+        first: r#"embedded = [{ field = "/data/a", key = "k", items = [{ k = "old", v = 1 }, { k = "new" }] }]"#,
+        second: r#"embedded = [{ field = "/data/b", entries = { made = true } }]"#,
+    }
+}
+
 #[rstest]
 fn the_next_apply_and_a_destroy_still_end_at_the_original(
-    #[values(workload(), secret())] case: Case,
+    #[values(workload(), secret(), embedded())] case: Case,
     #[values(Phase::Create, Phase::Update, Phase::Destroy)] phase: Phase,
 ) {
     let space = Space::default();

@@ -1,10 +1,12 @@
 //! Splits a patch into the fields that it declares, by the server's rules for merging.
 
+use std::collections::BTreeSet;
+
 use kubesync_meta::schema::{Merging, Schema, Type};
 use serde_json::{Map, Value};
 
-use super::{Patch, store::ANNOTATION_PREFIX};
-use crate::{InvalidObject, KindSchema, Object, Path, Step, did_you_mean, matcher::same, owned::Declared};
+use super::{Patch, embedded::Item, store::ANNOTATION_PREFIX};
+use crate::{InvalidObject, KindSchema, Object, ObjectRef, Path, Step, did_you_mean, matcher::same, owned::Declared};
 
 const DIRECTIVE: &str = "$patch";
 
@@ -18,11 +20,24 @@ pub(super) enum Want {
     Absent,
 }
 
+impl Want {
+    /// Whether to want this of `path` decides the whole of a field.
+    pub fn covers(&self, path: &Path, field: &Path) -> bool {
+        field.starts_with(path) && !matches!(self, Self::Present(_))
+    }
+}
+
 /// The fields that a patch declares.
 #[derive(Clone)]
 pub struct Fields(pub(super) Vec<(Path, Want)>);
 
 impl Fields {
+    /// An owner that declares a string at all is at odds with items inside it, as it is with its absence.
+    pub(super) fn new(mut wants: Vec<(Path, Want)>, items: &[Item]) -> Self {
+        wants.extend(strings(items).into_iter().map(|field| (field.clone(), Want::Absent)));
+        Self(wants)
+    }
+
     /// Those that the owner of the whole object wants otherwise, and does not ignore.
     pub fn at_odds_with(&self, declared: &Declared) -> Vec<Path> {
         let differs = |(path, want): &&(Path, Want)| match (want, path.get(declared.object.json())) {
@@ -47,6 +62,16 @@ pub enum InvalidPatch {
     /// The field cannot be declared in that way.
     #[error("{0} {1}")]
     Field(Path, String),
+    /// A string does not hold the document that the patch takes it for.
+    #[error("the text in {field} of {object} cannot be patched, and is left as it is: {problem}")]
+    Text {
+        /// The object.
+        object: Box<ObjectRef>,
+        /// The string.
+        field: Path,
+        /// Why, and where in the text.
+        problem: String,
+    },
     /// A Secret's values are malformed.
     #[error(transparent)]
     Secret(#[from] InvalidObject),
@@ -56,7 +81,7 @@ impl Patch {
     /// Checks all that needs no cluster.
     pub fn check(&self) -> Result<(), InvalidPatch> {
         self.body()?;
-        self.absent.iter().try_for_each(check_path)
+        self.absent.iter().chain(strings(&self.items()?)).try_for_each(check_path)
     }
 
     /// The fields that it declares. New list items keep their order.
@@ -80,6 +105,7 @@ impl Patch {
             return Err(InvalidPatch::Field(pair[0].0.clone(), problem.to_owned()));
         }
         wants.iter().try_for_each(|(path, _)| check_path(path))?;
+        strings(&self.items()?).into_iter().try_for_each(|field| check_string(field, &wants, schema))?;
         Ok(wants)
     }
 
@@ -131,6 +157,24 @@ fn check_path(path: &Path) -> Result<(), InvalidPatch> {
         _ => true,
     };
     if allowed { Ok(()) } else { Err(InvalidPatch::Field(path.clone(), "cannot be patched".to_owned())) }
+}
+
+/// The fields that the items are in.
+fn strings(items: &[Item]) -> BTreeSet<&Path> {
+    items.iter().map(|item| &item.spot.field).collect()
+}
+
+fn check_string(field: &Path, wants: &[(Path, Want)], schema: &KindSchema) -> Result<(), InvalidPatch> {
+    let invalid = |problem: &str| Err(InvalidPatch::Field(field.clone(), problem.to_owned()));
+    if wants.iter().any(|(path, want)| want.covers(path, field)) {
+        return invalid("is declared as a whole, and so are items inside it");
+    }
+    let mut sample = Value::Null;
+    field.set(&mut sample, "".into());
+    match (Splitter { schema, wants: Vec::new() }).value(Path::default(), &sample, schema.root()) {
+        Err(InvalidPatch::Field(..)) => invalid("is not a string; write a key with dots as in /data/config.yaml"),
+        outcome => outcome,
+    }
 }
 
 fn check_pointer(path: &Path, kind: &KindSchema) -> Result<(), InvalidPatch> {
@@ -281,7 +325,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::{ObjectRef, yaml};
+    use crate::yaml;
 
     const SCHEMA: &str = "
 properties:

@@ -30,6 +30,7 @@ impl Edit<'_> {
                 release.fate = Fate::Defaulted(stored.show(path, default));
             }
         }
+        self.check_items(&stored)?;
         self.note_side_effects(cluster, &sent, &stored).await?;
         self.learn(&stored)
     }

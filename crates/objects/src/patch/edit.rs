@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{
     Error, Overwrite, Patch, Release,
     declare::Want,
+    embedded::Spot,
     record::{Claim, Leaving, Record, Wanted, without_zeros},
     store::Records,
 };
@@ -32,6 +33,8 @@ pub(super) struct Edit<'a> {
     pub parents: BTreeSet<Path>,
     pub defaults: Vec<(Path, Digest)>,
     pub releases: Vec<Release>,
+    /// The released items inside strings, and what to call each.
+    pub released_items: Vec<(Spot, Path)>,
     pub overwrites: Vec<Overwrite>,
 }
 
@@ -58,6 +61,7 @@ impl<'a> Edit<'a> {
             parents,
             defaults,
             releases: Vec::new(),
+            released_items: Vec::new(),
             overwrites: Vec::new(),
         }
     }
@@ -67,6 +71,8 @@ impl<'a> Edit<'a> {
         for (manager, record) in &self.others {
             self.check_agreement(manager, record, wants)?;
         }
+        let items = self.patch.items()?;
+        self.release_items_but(&items)?;
         let displaced = self.own.claims.iter().filter(|claim| {
             wants.iter().any(|(path, _)| claim.displaced_by.as_ref() == Some(path))
                 && !wants.iter().any(|(path, _)| path.starts_with(&claim.path) || claim.path.starts_with(path))
@@ -76,6 +82,7 @@ impl<'a> Edit<'a> {
         for (path, want) in wants {
             self.claim(path, want, None);
         }
+        self.claim_items(&items)?;
         // A field that was set and is now to be absent may have been the last in its parent.
         let absent = wants.iter().filter(|(_, want)| *want == Want::Absent).flat_map(|(path, _)| path.ancestors());
         self.prune(&absent.filter(|parent| self.parents.contains(parent)).collect(), &BTreeSet::new());
@@ -85,6 +92,8 @@ impl<'a> Edit<'a> {
 
     /// Fails if the record wants something else of a field.
     pub fn check_agreement(&self, manager: &str, record: &Record, wants: &[(Path, Want)]) -> Result<(), Error> {
+        let disagreement =
+            |path| Error::Disagreement { object: self.live.reference().into(), path, manager: manager.to_owned() };
         for (path, want) in wants {
             let wanted = Wanted::from(want);
             let respelled = |claim: &Claim| match (want, path.get(&self.value)) {
@@ -94,14 +103,10 @@ impl<'a> Edit<'a> {
                 _ => false,
             };
             if record.claims.iter().any(|claim| !claim.agrees_with(path, &wanted) && !respelled(claim)) {
-                return Err(Error::Disagreement {
-                    object: self.live.reference().into(),
-                    path: path.clone(),
-                    manager: manager.to_owned(),
-                });
+                return Err(disagreement(path.clone()));
             }
         }
-        Ok(())
+        self.contested_item(record, wants)?.map(disagreement).map_or(Ok(()), Err)
     }
 
     /// Whether the entry is a patch's.
@@ -222,9 +227,8 @@ impl<'a> Edit<'a> {
             records.insert(self.manager.to_owned(), self.own.clone());
         }
         for record in records.values_mut() {
-            let needs = |parent: &Path| record.claims.iter().any(|claim| claim.needs(parent));
-            record.parents = self.parents.iter().filter(|parent| needs(parent)).cloned().collect();
-            record.defaults = self.defaults.iter().filter(|(path, _)| needs(&path.parent())).cloned().collect();
+            record.parents = self.parents.iter().filter(|parent| record.needs(parent)).cloned().collect();
+            record.defaults = self.defaults.iter().filter(|(path, _)| record.needs(&path.parent())).cloned().collect();
             record.defaults.sort();
             record.defaults.dedup();
         }

@@ -5,11 +5,13 @@
 //! writes that on condition that nothing has changed meanwhile. The undo record travels in the same write.
 //!
 //! `declare` splits a patch into fields. `edit`, `prior` and `release` decide, `store` keeps the `record`, and
-//! `session`, `dry_run`, `repair` and `side_effects` talk to the server.
+//! `session`, `dry_run`, `repair` and `side_effects` talk to the server. `embedded` has the items inside strings.
 
 mod declare;
 mod dry_run;
 mod edit;
+mod embedded;
+mod manager;
 mod prior;
 mod record;
 mod release;
@@ -24,6 +26,7 @@ use serde_json::{Value, json};
 
 pub use self::{
     declare::{Fields, InvalidPatch},
+    embedded::{Embedded, Format, Share},
     release::OnRemove,
     report::{Fate, Overwrite, Reason, Release, Report},
     session::Session,
@@ -40,6 +43,8 @@ pub struct Patch {
     pub content: Value,
     /// Further fields that must not exist.
     pub absent: Vec<Path>,
+    /// Items inside strings that hold YAML or JSON.
+    pub embedded: Vec<Embedded>,
     /// What becomes of a released field.
     pub on_remove: OnRemove,
     /// Managers whose earlier values are not worth restoring when a field leaves the configuration.
@@ -60,7 +65,15 @@ pub struct Typed {
 impl Patch {
     /// A patch that restores what it releases.
     pub fn new(target: ObjectRef, content: Value) -> Self {
-        Self { target, content, absent: Vec::new(), on_remove: OnRemove::Restore, adopt_from: Vec::new(), typed: None }
+        Self {
+            target,
+            content,
+            absent: Vec::new(),
+            embedded: Vec::new(),
+            on_remove: OnRemove::Restore,
+            adopt_from: Vec::new(),
+            typed: None,
+        }
     }
 
     /// Whether it may change this object. One that is being deleted will not keep a patch, unless that is about the
@@ -71,7 +84,8 @@ impl Patch {
     }
 
     fn digest(&self) -> Digest {
-        Digest::of(Some(&json!([self.content, self.absent])))
+        let items = self.items().unwrap_or_default().into_iter().map(|item| json!([item.spot, item.value]));
+        Digest::of(Some(&[json!(self.content), json!(self.absent)].into_iter().chain(items).collect()))
     }
 }
 

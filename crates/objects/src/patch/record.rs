@@ -1,9 +1,14 @@
 //! The undo record: what a patch holds, and what each field was before.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::declare::Want;
+use super::{
+    declare::Want,
+    embedded::{Held, Origin},
+};
 use crate::{
     Nonce, Object, Path, Step,
     drift::Digest,
@@ -11,7 +16,7 @@ use crate::{
 };
 
 /// Room for a long list of tolerations or arguments.
-const MAX_SHOWN: usize = 1000;
+pub(super) const MAX_SHOWN: usize = 1000;
 
 /// One patch's record.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,6 +29,12 @@ pub(super) struct Record {
     /// Of the whole declaration, which shows an apply that reached the cluster but not the state.
     pub declaration: Digest,
     pub claims: Vec<Claim>,
+    /// Items inside strings.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub items: Vec<Held>,
+    /// One for each of those strings.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub origins: Vec<Origin>,
     /// Parents of claimed fields that a patch made.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub parents: Vec<Path>,
@@ -39,6 +50,17 @@ impl Record {
     /// The claims that stem from the configuration.
     pub fn declared(&self) -> impl Iterator<Item = &Claim> {
         self.claims.iter().filter(|claim| claim.displaced_by.is_none())
+    }
+
+    /// The paths of the declared fields and items.
+    pub fn paths(&self) -> BTreeSet<Path> {
+        self.declared().map(|claim| claim.path.clone()).chain(self.items.iter().map(|held| held.spot.whole())).collect()
+    }
+
+    /// Whether the parent must stay for this record's sake.
+    pub fn needs(&self, parent: &Path) -> bool {
+        self.claims.iter().any(|claim| claim.needs(parent))
+            || self.items.iter().any(|held| held.spot.field.starts_with(parent))
     }
 
     /// Forgets a displaced field once someone has changed it or what displaced it, since it would no longer fit back.
@@ -102,7 +124,7 @@ impl From<&Want> for Wanted {
 }
 
 /// A field as a patch found it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Prior {
     pub value: Value,

@@ -181,7 +181,7 @@ impl Edit<'_> {
     /// the defaults that they drew.
     pub(super) fn prune(&mut self, emptied: &BTreeSet<Path>, adopted: &BTreeSet<Path>) {
         for parent in emptied.iter().rev() {
-            if self.all_claims().any(|claim| claim.needs(parent)) {
+            if self.others.values().chain([&self.own]).any(|record| record.needs(parent)) {
                 continue;
             }
             for (path, digest) in self.defaults.iter().filter(|(path, _)| path.parent() == *parent) {

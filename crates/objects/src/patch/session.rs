@@ -2,19 +2,18 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use serde_json::json;
-
 use super::{
     Error, Fields, Identity, Memory, Overwrite, Patch, Report,
     declare::Want,
     edit::Edit,
+    manager::default_manager,
     record::{Record, Wanted},
     store::{self, Records},
 };
 use crate::{
     Apply, Cause, Cluster, Nonce, Object, Path,
     deadline::Backoff,
-    drift::{Digest, Drift},
+    drift::Drift,
     owned::Holder,
     owners::Owners,
     readiness::{Status, why_still_there},
@@ -104,11 +103,8 @@ impl<'a> Session<'a> {
         };
         self.remember(&live, identity);
         let owners = Owners::of(&live);
-        let claims = record
-            .iter()
-            .chain(self.memory.backup.iter().map(|backup| &backup.record))
-            .take(1)
-            .flat_map(Record::declared);
+        let record = record.as_ref().or(self.memory.backup.as_ref().map(|backup| &backup.record));
+        let claims = record.into_iter().flat_map(Record::declared);
         let declared = self.patch.as_object()?;
         let drift = claims.filter(|claim| !claim.holds(live.json())).map(|claim| {
             let drift = Drift::new(&live, &owners, claim.path.clone());
@@ -121,6 +117,7 @@ impl<'a> Session<'a> {
             path: Path::fields(&["metadata", "deletionTimestamp"]),
             description: "the object is being deleted".to_owned(),
         };
+        let drift = drift.chain(record.into_iter().flat_map(|record| record.item_drift(&live, &owners)));
         let drift = drift.chain((!self.patch.applies_to(&live)).then_some(deletion));
         Ok(Some(drift.chain(problem.map(|problem| about_record(problem.to_owned()))).collect()))
     }
@@ -159,7 +156,7 @@ impl<'a> Session<'a> {
 
     /// The fields that the patch declares, by the server's schema.
     pub async fn fields(&self) -> Result<Fields, Error> {
-        self.wants().await.map(Fields)
+        Ok(Fields::new(self.wants().await?, &self.patch.items()?))
     }
 
     async fn rehearse(&self, mut live: Object, identity: &Identity, goal: Goal<'_>) -> Result<Report, Error> {
@@ -189,7 +186,7 @@ impl<'a> Session<'a> {
     async fn new_identity(&self, live: &Object, wants: &[(Path, Want)], name: Option<&str>) -> Result<Identity, Error> {
         let manager = match name {
             Some(name) => name.to_owned(),
-            None => default_manager(wants, &store::load(self.cluster, live, None).await?),
+            None => default_manager(wants, &self.patch.items()?, &store::load(self.cluster, live, None).await?),
         };
         Ok(Identity { manager, nonce: Nonce::fresh() })
     }
@@ -309,7 +306,10 @@ impl<'a> Session<'a> {
         match goal {
             Goal::Create { wants, .. } | Goal::Update(wants) => edit.declare(wants)?,
             Goal::Settle => {}
-            Goal::Destroy => edit.release_all_but(&[], true),
+            Goal::Destroy => {
+                edit.release_items_but(&[])?;
+                edit.release_all_but(&[], true);
+            }
         }
         let (destroying, changes_values) = (matches!(goal, Goal::Destroy), edit.value != *live.json());
         let has_traces = || Owners::of(live).0.iter().any(|entry| entry.manager == manager);
@@ -385,6 +385,7 @@ fn read_back(edit: &Edit<'_>, goal: Goal<'_>, stored: &Object) -> Result<(), Err
     if let Some(failed) = edit.own.leaving.iter().find(|leaving| !leaving.happened(edit.manager, stored)) {
         return Err(Error::NotReleased { object: stored.reference().into(), path: failed.claim.path.clone() });
     }
+    edit.check_items(stored)?;
     match edit.own.declared().find(|claim| goal.declares() && !claim.holds(stored.json())) {
         Some(failed) => Err(Error::Ignored { object: stored.reference().into(), path: failed.path.clone() }),
         None => Ok(()),
@@ -411,16 +412,4 @@ fn is_vanishing(refusal: &crate::Error) -> bool {
 
 fn clash(live: &Object, identity: &Identity) -> Error {
     Error::Clash { object: live.reference().into(), manager: identity.manager.clone() }
-}
-
-/// The same for a create that is repeated, and different for two patches of different fields.
-///
-/// A patch keeps its name when its fields change, so the first choice may be that of a patch of other fields by now.
-fn default_manager(wants: &[(Path, Want)], records: &Records) -> String {
-    let paths: BTreeSet<_> = wants.iter().map(|(path, _)| path).collect();
-    let name = |choice: usize| format!("kubesync-{}", &Digest::of(Some(&json!([paths, choice]))).as_str()[..12]);
-    let mut names = (0..records.len() + 8).map(name);
-    let has_these_paths = |record: &Record| paths == record.declared().map(|claim| &claim.path).collect();
-    let repeated = names.clone().find(|name| records.get(name).is_some_and(has_these_paths));
-    repeated.or_else(|| names.find(|name| !records.contains_key(name))).unwrap_or_default()
 }

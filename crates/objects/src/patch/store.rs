@@ -16,7 +16,8 @@ use crate::{
 
 /// The annotation's key is this and the patch's field manager.
 pub const ANNOTATION_PREFIX: &str = "undo.kubesync.io/";
-const VERSION: u32 = 1;
+/// The newest that is read. Version 2 adds items inside strings.
+const VERSION: u32 = 2;
 /// Says which patch of which object wrote a companion.
 const COMPANION_LABEL: &str = "kubesync.io/undo-of";
 const COMPANION_KEY: &str = "record.json.gz";
@@ -117,7 +118,9 @@ pub(super) async fn save(
     let path = annotation_path(manager);
     path.remove(object.json_mut());
     let Some(record) = record else { return Ok(()) };
-    let mut text = json!(Envelope { version: VERSION, companion: None, record: record.clone() }).to_string();
+    // A provider that knows only version 1 can go on sharing an object whose records need no more.
+    let version = if record.items.is_empty() { 1 } else { VERSION };
+    let mut text = json!(Envelope { version, companion: None, record: record.clone() }).to_string();
     let used: usize = object.annotations().map(|(key, value)| key.len() + value.len()).sum();
     if object.is_secret() || text.len() > MAX_INLINE_BYTES || used + text.len() > MAX_ANNOTATIONS_BYTES {
         let name = format!("{COMPANION_PREFIX}{:016x}", fastrand::u64(..));
@@ -135,7 +138,7 @@ pub(super) async fn save(
         cluster.apply(&secret, Apply::by(&writer.manager)).await?;
 
         let record = Record { nonce: record.nonce.clone(), uid: record.uid.clone(), ..Record::default() };
-        text = json!(Envelope { version: VERSION, companion: Some(name), record }).to_string();
+        text = json!(Envelope { version, companion: Some(name), record }).to_string();
     }
     path.set(object.json_mut(), text.into());
     Ok(())
