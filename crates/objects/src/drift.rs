@@ -80,6 +80,7 @@ pub struct Baseline(BTreeMap<String, Digest>);
 impl Baseline {
     /// Notes how `stored`, the answer to `manager`'s apply, differs from `declared`.
     pub fn new(declared: &Object, stored: &Object, manager: &str) -> Self {
+        let (declared, stored) = (&declared.unfolded(), &stored.unfolded());
         let paths = differences(declared, stored, &Owners::of(stored), manager);
         Self(paths.into_iter().map(|path| (path.to_string(), Digest::of(path.get(stored.json())))).collect())
     }
@@ -93,7 +94,7 @@ impl Baseline {
     ///
     /// Fields that are not declared do not count, unless they lie in an atomic value or `manager` still owns them.
     pub fn drift(&self, declared: &Object, live: &Object, manager: &str) -> Vec<Drift> {
-        let owners = Owners::of(live);
+        let (declared, live, owners) = (&declared.unfolded(), &live.unfolded(), Owners::of(live));
         let is_new = |path: &Path| self.0.get(&path.to_string()) != Some(&Digest::of(path.get(live.json())));
         let paths = differences(declared, live, &owners, manager);
         paths
@@ -113,6 +114,7 @@ pub(crate) fn discarded(declared: &Object, stored: &Object, manager: &str) -> Ve
             scalar => scalar.is_null() || scalar == false || scalar == 0 || scalar == "",
         }
     }
+    let (declared, stored) = (&declared.unfolded(), &stored.unfolded());
     let mut paths = differences(declared, stored, &Owners::of(stored), manager);
     paths.retain(|path| path.get(stored.json()).is_none() && path.get(declared.json()).is_some_and(|it| !is_zero(it)));
     // A cluster-scoped object may name a namespace.

@@ -18,6 +18,7 @@ mod deadline;
 pub mod diff;
 pub mod discretion;
 pub mod drift;
+mod folding;
 pub mod matcher;
 mod nonce;
 mod object;

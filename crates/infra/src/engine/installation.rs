@@ -6,7 +6,7 @@ use kubesync_api::keys;
 use kubesync_api::sync::{self, SyncKind};
 use kubesync_objects::apply::{self, Outcome, apply_all, prune_all};
 use kubesync_objects::order::Order;
-use kubesync_objects::{Apply, Cluster, Object, ObjectId, ObjectRef, Selector, concurrently};
+use kubesync_objects::{Apply, Cluster, Kind, Object, ObjectId, ObjectRef, Selector, concurrently};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -51,12 +51,10 @@ pub(super) async fn install(entry: &Entry, cluster: &Cluster, mut objects: Vec<O
         cluster.create(object, Apply::by("kubesync")).await
     };
     first_failure(apply_all(cluster, &objects, &Order::of(&objects)?, |at| create(&objects[at]), |_, _| ()).await)?;
-    for crd in &objects {
-        let Some((group, kind)) = crd.defined_kind() else { continue };
-        let versions = crd.json()["spec"]["versions"].as_array().into_iter().flatten();
-        let served: Vec<_> = versions.filter(|it| it["served"] == true).filter_map(|it| it["name"].as_str()).collect();
-        for version in served {
-            cluster.await_kind(&format!("{group}/{version}"), kind).await?;
+    for crd in objects.iter().filter(|object| object.defined_kind().is_some()) {
+        // One that was there already may serve other versions than ours.
+        for kind in Kind::defined_by(&cluster.get(&crd.reference()).await?.unwrap_or_else(|| crd.clone())) {
+            cluster.await_kind(&kind.api_version, &kind.name).await?;
         }
     }
     Ok(())

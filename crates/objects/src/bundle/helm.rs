@@ -34,7 +34,7 @@ pub fn chart_objects(text: &str) -> Result<Vec<Object>, yaml::Error> {
         let invalid = |problem: InvalidObject| yaml::Error { line: None, problem: problem.into() };
         for mut object in yaml::unlist(json).map_err(invalid)? {
             object.fold_string_data().map_err(invalid)?;
-            objects.push(Declared::new(object).object);
+            objects.push(Declared::new(object).object.folded());
         }
     }
     Ok(objects)

@@ -3,9 +3,9 @@
 use http::Method;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::value::RawValue;
 
-use super::{Cluster, Error, Kind, collection, request::Request, typed, with_query};
+use super::{Cause, Cluster, Error, Kind, collection, request::Request, typed, with_query};
 use crate::Object;
 
 const PAGE_SIZE: &str = "500";
@@ -34,9 +34,9 @@ impl Selector {
 #[derive(Deserialize)]
 struct Page {
     metadata: ListMeta,
-    /// It may be null, but an answer without it is no list.
+    /// It may be null, but an answer without it is no list. Its items are parsed one by one, so each can be folded.
     #[serde(deserialize_with = "Option::deserialize")]
-    items: Option<Vec<Value>>,
+    items: Option<Vec<Box<RawValue>>>,
 }
 
 impl Cluster {
@@ -70,7 +70,13 @@ impl Cluster {
                 }
                 Err(error) => return Err(error),
             };
-            objects.extend(page.items.into_iter().flatten().filter_map(|item| typed(item, kind)));
+            for item in page.items.into_iter().flatten() {
+                let unreadable =
+                    |_| Error::new(request().action, Cause::Unusable("an item is nested too deeply".to_owned()));
+                objects.extend(
+                    typed(serde_json::from_str(item.get()).map_err(unreadable)?, kind).map(|it| self.receive(it)),
+                );
+            }
             next = page.metadata.continue_.filter(|token| !token.is_empty());
             if next.is_none() {
                 return Ok(objects);

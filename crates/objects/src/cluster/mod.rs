@@ -26,7 +26,7 @@ pub use self::{
     warning::Warning,
     watch::Change,
 };
-use crate::{Deadline, Object, ObjectRef, connection::Transport, deadline::Backoff};
+use crate::{Deadline, Object, ObjectRef, connection::Transport, deadline::Backoff, yaml::as_json};
 
 /// How many requests one call has under way. Each needs a connection of its own.
 const CONCURRENCY: usize = 16;
@@ -43,6 +43,7 @@ pub struct Cluster {
     request_timeout: Duration,
     warnings: warning::Sink,
     impersonated: Option<Arc<str>>,
+    folds: bool,
 }
 
 struct Shared {
@@ -112,6 +113,7 @@ impl Cluster {
             request_timeout,
             warnings: None,
             impersonated: None,
+            folds: false,
         }
     }
 
@@ -135,6 +137,15 @@ impl Cluster {
         Self { impersonated: Some(user.into()), ..self.clone() }
     }
 
+    /// A handle whose reads and writes give [folded](Object::folded) CRDs. Watches do not.
+    pub fn folding(self) -> Self {
+        Self { folds: true, ..self }
+    }
+
+    fn receive(&self, object: Object) -> Object {
+        if self.folds { object.folded() } else { object }
+    }
+
     /// When this handle gives up.
     pub fn deadline(&self) -> &Deadline {
         &self.deadline
@@ -143,7 +154,7 @@ impl Cluster {
     /// Reads an object. There is none if its kind is not served.
     pub async fn get(&self, target: &ObjectRef) -> Result<Option<Object>, Error> {
         let read = || async { self.send(self.request("read", Method::GET, target, "", &[]).await?).await };
-        self.unless_absent(target.into(), read).await
+        Ok(self.unless_absent(target.into(), read).await?.map(|object| self.receive(object)))
     }
 
     /// Reads an object, in another version if the server has ceased to serve this one.
@@ -285,8 +296,9 @@ impl Cluster {
     }
 
     async fn write(&self, request: Request<'_>, body: &Value, about: &Object) -> Result<Object, Error> {
-        let body = crate::yaml::as_json(body).into_bytes();
-        let written = self.send(Request { body, about: Some(about), ..request }).await;
+        let is_crd = about.is("apiextensions.k8s.io", "CustomResourceDefinition");
+        let body = if is_crd { as_json(&crate::folding::unfold(body)) } else { as_json(body) }.into_bytes();
+        let written = self.send(Request { body, about: Some(about), ..request }).await.map(|it| self.receive(it));
         if written.as_ref().is_err_and(Error::is_not_found) {
             self.forget_kinds(about.api_version()).await;
         }

@@ -223,8 +223,10 @@ impl Declared {
 
     /// To leave an ignored field out would delete it, unless someone else happened to own it.
     fn with_live_values(&self, live: &Object, hidden: &[Path]) -> Object {
-        let mut object = self.object.clone();
-        let is_declared = |path: &Path| path.get(self.object.json()).is_some();
+        let reaches_schemas = self.ignored.iter().any(|path| path.starts_with_fields(&["spec", "versions"]));
+        let [declared, live] = &[&self.object, live].map(|it| if reaches_schemas { it.unfolded() } else { it.clone() });
+        let mut object = declared.clone();
+        let is_declared = |path: &Path| path.get(declared.json()).is_some();
         let is_held =
             |path: &Path| Owners::of(live).0.iter().any(|it| it.manager == MANAGER && it.fields.contains(path));
         let carried =

@@ -27,7 +27,7 @@ impl Bundle {
             Some(_) => (Phase::Update, Private::<Memory>::load(call)?),
             None => (Phase::Create, Private::default()),
         };
-        let cluster = self.common.connect(call, phase).await?;
+        let cluster = self.common.connect(call, phase).await?.folding();
         let former = self.former(prior, &cluster, &mut private).await?;
         let (rendering, record, operation) = self.as_planned(prior, &cluster, &former, call).await?;
         let nonce = self.common.ensure_nonce();
@@ -81,7 +81,8 @@ impl Bundle {
     }
 
     pub(super) async fn destroy(&self, call: &mut Call) -> Result<()> {
-        let (cluster, mut private) = (self.common.connect(call, Phase::Delete).await?, Private::<Memory>::load(call)?);
+        let (cluster, mut private) =
+            (self.common.connect(call, Phase::Delete).await?.folding(), Private::<Memory>::load(call)?);
         let (bundle, mut former) = (self.on(&cluster), self.former(Some(self), &cluster, &mut private).await?);
         let nonce = self.nonce_to_destroy(&cluster, former.origin).await.map_err(Explain::explain)?;
         let hooks = std::mem::take(&mut former.rendering.hooks);

@@ -63,6 +63,7 @@ impl Bundle {
             let fresh: Vec<_> = revision.random.fresh.iter().filter(|(it, _)| it == id).map(|(_, path)| path).collect();
             let mut lines: Vec<_> = fresh.iter().map(|path| line(path, "(made at apply)")).collect();
             let (ignored, mut schema) = (self.ignored(new), SchemaChanges::default());
+            let [old, new] = &[old, new].map(|it| if old == new { it.clone() } else { it.unfolded() });
             for difference in differences(old, new) {
                 let (path, describe) = (&difference.path, || difference.describe(new, &discretion));
                 if ignored.iter().chain(fresh.iter().copied()).any(|it| path.starts_with(it)) {

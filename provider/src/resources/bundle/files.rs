@@ -88,7 +88,7 @@ impl Found {
             if let Some(first) = self.places.insert(object.id(), format!("line {line} of {}", file.display())) {
                 return Err(invalid(file, format!("line {line}: {object} is also declared in {first}")));
             }
-            self.objects.push(Declared::new(object).object);
+            self.objects.push(Declared::new(object).object.folded());
         }
         Ok(())
     }

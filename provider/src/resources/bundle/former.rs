@@ -132,7 +132,9 @@ impl Bundle {
         if private.moved {
             return Ok(Some(self));
         }
-        let Some(cluster) = self.common.connect_if_known(call).await? else { return Ok(Some(self)) };
+        let Some(cluster) = self.common.connect_if_known(call).await?.map(Cluster::folding) else {
+            return Ok(Some(self));
+        };
         let Some(nonce) = self.common.nonce() else {
             let exists = self.find_imported(&cluster, &mut private).await.map_err(Explain::explain)?;
             return call.set_private(&private).map(|()| exists.then_some(self));

@@ -47,10 +47,10 @@ impl Override {
         let Some(patch) = input::known(&self.patch) else { return Ok(()) };
         let patch = input::document(patch).map_err(|error| error.at("patch"))?;
         for object in objects.iter_mut().filter(|object| self.matches(object)) {
-            let (id, mut json) = (object.id(), object.json().clone());
+            let (id, mut json) = (object.id(), object.unfolded().into_json());
             overlay::merge(&mut json, &patch);
             let patched = Object::try_from(json).and_then(|mut it| it.fold_string_data().map(|()| it));
-            *object = Declared::new(patched.map_err(|error| invalid(format!("{id}: {error}")))?).object;
+            *object = Declared::new(patched.map_err(|error| invalid(format!("{id}: {error}")))?).object.folded();
             if object.id() != id {
                 return Err(invalid(format!("it would turn {id} into {object}. A patch cannot rename a member.")));
             }

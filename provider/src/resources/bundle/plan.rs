@@ -43,7 +43,7 @@ impl Bundle {
 
     pub(super) async fn plan_apply(&mut self, source: Source, prior: Option<&Self>, call: &mut Call) -> Result<()> {
         let (cluster, mut private) = (self.common.connect_for_checks(call).await?, Private::<Memory>::load(call)?);
-        let mut cluster = cluster.filter(|_| self.inventory().is_some());
+        let mut cluster = cluster.filter(|_| self.inventory().is_some()).map(Cluster::folding);
         if let Some(prior) = prior.filter(|_| !private.moved)
             && self.is_another_bundle(prior, cluster.as_ref()).await?
         {
@@ -168,7 +168,7 @@ impl Bundle {
 
     /// The plan of a destroy.
     pub(super) async fn plan_removal(&self, call: &mut Call) -> Result<()> {
-        if let Some(cluster) = self.common.connect_for_checks(call).await? {
+        if let Some(cluster) = self.common.connect_for_checks(call).await?.map(Cluster::folding) {
             let mut private = Private::<Memory>::load(call)?;
             let former = match self.former_in_state(Some(self))? {
                 Some(former) => Ok(former),
@@ -308,12 +308,12 @@ impl Bundle {
         let (certain, uncertain): (Vec<_>, Vec<_>) =
             review.failed.into_iter().partition(|(id, error)| checks.is_certain(id, error));
         let mut unchecked: Vec<_> = uncertain.iter().map(|(_, error)| error.to_string()).collect();
-        unchecked.extend(
-            review
-                .premature
-                .iter()
-                .map(|id| format!("{id}: its CRD or an admission rule changes earlier in this apply")),
-        );
+        let mut premature = BTreeMap::<_, Vec<_>>::new();
+        review.premature.iter().for_each(|id| premature.entry(&id.kind).or_default().push(id));
+        unchecked.extend(premature.into_values().map(|ids| {
+            let others = if ids.len() > 1 { format!(" and {} more of its kind", ids.len() - 1) } else { String::new() };
+            format!("{}{others}: its CRD or an admission rule changes earlier in this apply", ids[0])
+        }));
         if review.beyond_limit > 0 {
             unchecked.insert(0, format!("{} new objects beyond the first {MAX_NEW_CHECKED}", review.beyond_limit));
         }

@@ -103,7 +103,9 @@ impl Bundle {
     pub(super) fn manifests_if_known(&self) -> Result<Option<Text>> {
         let Some(value) = input::known(&self.manifests) else { return Ok(None) };
         let declared = input::objects(value).map_err(|error| error.at("manifests"))?;
-        self.is_shape_known().then(|| self.text(declared.into_iter().map(|it| it.object).collect())).transpose()
+        self.is_shape_known()
+            .then(|| self.text(declared.into_iter().map(|it| it.object.folded()).collect()))
+            .transpose()
     }
 
     fn text(&self, objects: Vec<Object>) -> Result<Text> {
