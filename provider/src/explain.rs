@@ -135,6 +135,7 @@ impl Explain for patch::Error {
     fn explain(self) -> Diagnostic {
         match self {
             Self::Cluster(error) => error.explain(),
+            Self::Invalid(patch::InvalidPatch::Text { .. }) => Diagnostic::error("The text cannot be patched", self),
             Self::Invalid(_) => Diagnostic::error("Invalid patch", self),
             Self::ReleaseRefused { source, releases } => Diagnostic::error("The cluster refuses the change", source)
                 .and(format!("Nothing was changed. It would have released these fields:\n{}", list(releases.iter())))

@@ -108,7 +108,9 @@ fn a_lost_rendering_is_drift_and_loses_no_object() {
     terraform.sandbox.write("all.yaml", [map("a", "{k: v}"), map("b", "{}")].join("---\n"));
     terraform.config(&bundle_with("path = \"all.yaml\"")).apply();
     let before = uid(&space, "v1/ConfigMap/a");
-    renderings(&space).iter().for_each(|secret| space.delete(secret));
+    for secret in renderings(&space) {
+        space.delete(&secret);
+    }
     assert_says(&terraform.plan(), &["(the stored rendering)"]);
     terraform.sandbox.write("all.yaml", map("a", "{l: w}"));
     terraform.converge();

@@ -88,7 +88,7 @@ impl Bundle<'_> {
     }
 }
 
-/// A controller names its ReplicaSets, Jobs and Pods after itself, and they get the Events that tell the most.
+/// A controller names what it makes after itself, and those objects get the Events that tell the most.
 async fn warnings(cluster: &Cluster, object: &Object) -> Vec<String> {
     let namespace = Some(object.namespace().unwrap_or("default").to_owned());
     let selector = Selector { namespace, fields: Some("type=Warning".to_owned()), ..Selector::default() };

@@ -1,7 +1,7 @@
 //! The apply and the destroy of a bundle.
 
 use kubesync_objects::{
-    Cluster,
+    Cluster, Nonce,
     bundle::{self, Error, Memory, Operation, Record, Rendering, Rollout},
 };
 use kubesync_plugin::{Diagnostic, Result};
@@ -31,7 +31,7 @@ impl Bundle {
         let former = self.former(prior, &cluster, &mut private).await?;
         let (rendering, record, operation) = self.as_planned(prior, &cluster, &former, call).await?;
         let nonce = self.common.ensure_nonce();
-        self.objects = index(rendering.members.iter());
+        self.objects = index(&rendering.members);
         self.note_keys();
 
         let (succeeds, is_handed_over) = (former.predecessor(), self.hand_overs(call)?);
@@ -89,7 +89,10 @@ impl Bundle {
         let due = private.rendering.is_some().then_some(if self.runs_hooks() { &hooks[..] } else { &[] });
         match bundle.destroy(former.declared(Some(self))?.unwrap_or_default(), due, &nonce, &private.memory).await {
             Ok(left) => warn_of_left(&left, call),
-            Err(clash @ Error::Clash(_)) => return Ok(call.warn("The bundle's objects stay in the cluster", clash)),
+            Err(clash @ Error::Clash(_)) => {
+                call.warn("The bundle's objects stay in the cluster", clash);
+                return Ok(());
+            }
             Err(error) => return Err(error.explain()),
         }
         let remaining = bundle.remaining_hooks(&hooks).await.map_err(Explain::explain)?;
@@ -100,13 +103,14 @@ impl Bundle {
         Ok(())
     }
 
-    /// An import has made the bundle this resource's, although no apply has marked it yet.
-    pub(super) async fn nonce_to_destroy(
-        &self,
-        cluster: &Cluster,
-        origin: Origin,
-    ) -> Result<kubesync_objects::Nonce, Error> {
-        let nonce = if origin == Origin::Imported { self.on(cluster).nonce().await? } else { self.common.nonce() };
+    /// After an import or a move the state has no nonce, although the bundle is this resource's.
+    pub(super) async fn nonce_to_destroy(&self, cluster: &Cluster, origin: Origin) -> Result<Nonce, Error> {
+        let nonce = match origin {
+            Origin::Imported => self.on(cluster).nonce().await?,
+            // The first apply has failed, if there is an inventory.
+            Origin::Helm if !self.on(cluster).is_installed().await? => self.on(cluster).nonce().await?,
+            _ => self.common.nonce(),
+        };
         Ok(nonce.unwrap_or_default())
     }
 }

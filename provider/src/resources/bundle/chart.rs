@@ -180,7 +180,9 @@ async fn render_twice(
     // As with Helm, subcharts may bring the same CRD, and none goes with the release.
     let (mut crds, mut seen) = (objects_of(&first, true)?, HashSet::new());
     crds.retain(|crd| seen.insert(crd.id()));
-    crds.iter_mut().for_each(|crd| crd.set_annotation(HELM_KEEP.0, HELM_KEEP.1));
+    for crd in &mut crds {
+        crd.set_annotation(HELM_KEEP.0, HELM_KEEP.1);
+    }
     Ok((crds, [objects_of(&first, false)?, objects_of(&second, false)?]))
 }
 

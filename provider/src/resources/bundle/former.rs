@@ -166,11 +166,11 @@ impl Bundle {
     async fn find_imported(&mut self, cluster: &Cluster, private: &mut Private<Memory>) -> Result<bool, Error> {
         if self.on(cluster).exists().await? {
             let members = self.on(cluster).recollect(&mut private.memory).await?;
-            self.objects = index(members.iter());
+            self.objects = index(&members);
             return Ok(true);
         }
         let release = bundle::helm_release(cluster, self.namespace(), self.name.text().unwrap_or_default()).await?;
-        self.objects = release.as_ref().map_or(Attr::Null, |members| index(members.iter()));
+        self.objects = release.as_ref().map_or(Attr::Null, |members| index(members));
         private.moved = release.is_some();
         Ok(private.moved)
     }

@@ -17,14 +17,14 @@ mod source;
 use std::collections::BTreeMap;
 
 use kubesync_objects::{
-    Cluster, ObjectId, Path,
+    Cluster, Object, ObjectId, Path,
     bundle::{self, Memory},
     owned::Terms,
 };
 use kubesync_plugin::{Attr, Block, Blocks, Diagnostic, Dynamic, Parsed, Resource, Result};
 
 pub use self::revision::Planned;
-use self::{chart::Helm, members::Override};
+use self::{chart::Helm, members::Override, source::Source};
 use super::owning::Ownership;
 use crate::{
     Call, Kubesync,
@@ -153,9 +153,9 @@ impl Bundle {
 }
 
 /// The value of `objects`.
-fn index<'a>(objects: impl Iterator<Item = &'a kubesync_objects::Object> + Clone) -> Attr<BTreeMap<String, String>> {
-    let names = bundle::names(&objects.clone().map(kubesync_objects::Object::id).collect::<Vec<_>>());
-    Attr::Known(names.into_iter().zip(objects.map(|object| object.api_version().to_owned())).collect())
+fn index(objects: &[Object]) -> Attr<BTreeMap<String, String>> {
+    let names = bundle::names(&objects.iter().map(Object::id).collect::<Vec<_>>());
+    Attr::Known(names.into_iter().zip(objects.iter().map(|object| object.api_version().to_owned())).collect())
 }
 
 impl Resource for Bundle {
@@ -190,7 +190,10 @@ impl Resource for Bundle {
         if self.common.plan(call) || rekeyed {
             return self.plan_apply(source, prior, call).await;
         }
-        let members = self.members_offline(call)?;
+        let members = match source {
+            Source::Text(text) => text.members,
+            Source::Chart(_) | Source::Unknown => self.members_offline(call)?,
+        };
         self.intent(Some(&members), self.ownership.holding()).register(&self.common, call)
     }
 

@@ -146,7 +146,7 @@ impl Bundle {
             call.provider()?.planned.keep(self, revision)?;
         }
         if !revision.has_random_members {
-            self.objects = index(revision.rendering.members.iter());
+            self.objects = index(&revision.rendering.members);
         }
         let is_known = self.ignore_fields.clone().encode().is_known() && !self.hide_values.is_unknown();
         let Some(former) = former.filter(|_| is_known && !revision.has_random_members) else { return Ok(()) };

@@ -38,9 +38,16 @@ pub struct Revision {
     pub has_random_hooks: bool,
 }
 
-/// The revisions that this process has planned, compressed, by cluster and inventory.
+/// The revisions that this process has planned, compressed.
 #[derive(Default)]
-pub struct Planned(Mutex<HashMap<(Option<String>, Option<ObjectId>), (Record, Option<Operation>)>>);
+pub struct Planned(Mutex<HashMap<Key, (Record, Option<Operation>)>>);
+
+#[derive(PartialEq, Eq, Hash)]
+struct Key {
+    cluster: Option<String>,
+    inventory: Option<ObjectId>,
+    digest: Option<String>,
+}
 
 impl Planned {
     pub(super) fn keep(&self, bundle: &Bundle, revision: &Revision) -> Result<()> {
@@ -53,8 +60,9 @@ impl Planned {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).remove(&Self::key(bundle))
     }
 
-    fn key(bundle: &Bundle) -> (Option<String>, Option<ObjectId>) {
-        (bundle.common.cluster.get().cloned(), bundle.inventory())
+    fn key(bundle: &Bundle) -> Key {
+        let [cluster, digest] = [&bundle.common.cluster, &bundle.digest].map(|it| it.get().cloned());
+        Key { cluster, inventory: bundle.inventory(), digest }
     }
 }
 

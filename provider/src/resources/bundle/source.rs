@@ -62,20 +62,25 @@ pub fn tools() -> Result<Arc<dyn Toolbox>> {
 impl Bundle {
     /// Checks what the configuration alone tells.
     pub(super) fn check_source(&self) -> Result<()> {
-        let is_set = [self.manifests.get().is_some(), self.path.get().is_some(), self.helm.get().is_some()];
-        let has_none = self.manifests.is_null() && self.path.is_null() && self.helm.is_null();
-        if has_none || is_set.into_iter().filter(|is_set| *is_set).count() > 1 {
-            return Err(Diagnostic::error("Invalid bundle", "give exactly one of `manifests`, `path` and `helm`."));
-        }
+        self.require_one_source()?;
         if let Some(helm) = self.helm.get() {
             helm.chart().map_err(|error| error.at("helm"))?;
         }
         self.manifests_if_known()?.map(|text| self.declare(text.members, None)).transpose().map(drop)
     }
 
+    fn require_one_source(&self) -> Result<()> {
+        let is_set = [self.manifests.get().is_some(), self.path.get().is_some(), self.helm.get().is_some()];
+        let has_none = self.manifests.is_null() && self.path.is_null() && self.helm.is_null();
+        if has_none || is_set.into_iter().filter(|is_set| *is_set).count() > 1 {
+            return Err(Diagnostic::error("Invalid bundle", "give exactly one of `manifests`, `path` and `helm`."));
+        }
+        Ok(())
+    }
+
     /// Reads the source, and notes its digest.
     pub(super) async fn load(&mut self, call: &Call) -> Result<Source> {
-        self.check_source()?;
+        self.require_one_source()?;
         if self.path.is_null() && self.helm.is_null() {
             self.digest = Attr::Null;
             return Ok(self.manifests_if_known()?.map_or(Source::Unknown, Source::Text));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Service, by_name, decode, diagnose, encode, guarded, named, report};
 use crate::{
-    Provider, Result,
+    Provider, Result, Value,
     wire::{
         calls::{
             get_resource_identity_schemas, list_resource, upgrade_resource_identity, validate_list_resource_config,
@@ -29,7 +29,9 @@ impl<P: Provider> Service<P> {
     ) -> upgrade_resource_identity::Response {
         let outcome = guarded(async {
             let schema = named(&self.catalog.discoverable, &request.type_name)?.identity_schema();
-            let identity = json::decode(&request.raw_identity.unwrap_or_default().json, &schema.ty())?;
+            // A state that was written before the resource had an identity gets one at its next refresh.
+            let stored = request.raw_identity.unwrap_or_default().json;
+            let identity = if stored.is_empty() { Value::Null } else { json::decode(&stored, &schema.ty())? };
             Ok(Identity { data: Some(encode(identity, &schema)?) })
         });
         let (upgraded_identity, diagnostics) = report(Vec::new(), outcome.await);
