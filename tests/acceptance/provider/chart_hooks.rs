@@ -1,5 +1,7 @@
 //! A chart's hooks and waits: beside Helm's where pods run, and with Jobs that the test ends where none do.
 
+use std::future::ready;
+
 use futures::StreamExt as _;
 use kubesync_infra::cluster::{Backend, kind::Options};
 use kubesync_objects::{Change, Object, Selector, readiness::has_finished};
@@ -92,8 +94,15 @@ fn on_kind_hooks_run_and_waits_end_as_with_helm() {
     assert_eq!(our_story, helms_story);
     assert_eq!(our_story[..3], ["b-first written 1", "b-first ended", "a-second written 1"]);
 
-    let hanging = chart("hangs: true", "hooks = false", "wait = true\ntimeouts { create = \"20s\" }");
-    assert_says(&terraform.config(&hanging).apply_fails(), &["did not become ready", "/web", "ErrImageNeverPull"]);
+    let said = terraform.config(&chart("hangs: true", "hooks = false", "wait = true")).apply_while(1, || {
+        let (cluster, namespace) = (ours.cluster(), Some(ours.namespace.clone()));
+        let selector = Selector { namespace, fields: Some("reason=ErrImageNeverPull".into()), ..Selector::default() };
+        let events = cluster.watch(&block_on(cluster.kind("v1", "Event")).unwrap(), &selector);
+        let is_there = |change: Change| ready(!matches!(change, Change::Listed(listed) if listed.is_empty()));
+        block_on(cluster.deadline().run(events.any(is_there))).unwrap();
+        ours.edit("test", &ours.target("apps/v1/Deployment/web"), "spec: {progressDeadlineSeconds: 1}");
+    });
+    assert_says(&said, &["did not become ready", "/web", "ProgressDeadlineExceeded", "ErrImageNeverPull"]);
 }
 
 #[test]

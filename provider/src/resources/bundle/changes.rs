@@ -81,7 +81,11 @@ impl Bundle {
             all.insert(name, lines);
         }
         for (line, names) in in_metadata {
-            for name in if names.len() < FOLDED_FROM { names } else { vec![format!("({} objects)", names.len())] } {
+            for name in if names.len() < FOLDED_FROM {
+                names
+            } else {
+                vec![format!("{} and {} more", names[0], names.len() - 1)]
+            } {
                 all.entry(name).or_default().push(line.clone());
             }
         }
