@@ -1,6 +1,6 @@
 //! Keeps the schemas of CRDs as text while nothing looks into them.
 //!
-//! They are most of a vendor's release, and as trees they take eight times the memory. The server treats a CRD's
+//! They are most of a vendor's release, and as trees they take several times the memory. The server treats a CRD's
 //! versions as one atomic value, so only requests and comparisons need the trees, and each for a moment.
 
 use std::borrow::Cow;

@@ -14,6 +14,10 @@ use tokio::{net::TcpListener, sync::OnceCell};
 use tokio_util::task::AbortOnDropHandle;
 
 const JSON: &str = "application/json";
+/// All groups with their kinds in one answer, which saves a request for each group.
+const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
+const AGGREGATED_OR_JSON: &str =
+    "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
 
 type Answer = (StatusCode, Vec<u8>);
 
@@ -48,8 +52,10 @@ impl Gateway {
                     view.answers.lock().unwrap_or_else(PoisonError::into_inner).entry(path.clone()).or_default(),
                 );
                 let (status, body) = cell.get_or_init(|| view.answer(&path)).await.clone();
+                let media_type =
+                    if body.starts_with(br#"{"kind":"APIGroupDiscoveryList""#) { AGGREGATED } else { JSON };
                 let mut response: Response<_> = plain(status, body);
-                response.headers_mut().insert(CONTENT_TYPE, http::HeaderValue::from_static(JSON));
+                response.headers_mut().insert(CONTENT_TYPE, http::HeaderValue::from_static(media_type));
                 response
             }
         });
@@ -61,7 +67,9 @@ impl View {
     async fn answer(&self, path: &str) -> Answer {
         let version = path.strip_prefix("/apis/");
         let kinds: Vec<_> = self.coming.iter().filter(|kind| version == Some(&kind.api_version)).collect();
-        let body = match self.cluster.read_path(path, JSON).await {
+        let accept =
+            if self.coming.is_empty() && ["/api", "/apis"].contains(&path) { AGGREGATED_OR_JSON } else { JSON };
+        let body = match self.cluster.read_path(path, accept).await {
             Ok(body) => body,
             Err(error) if error.is_not_found() && !kinds.is_empty() => {
                 json!({ "kind": "APIResourceList", "apiVersion": "v1", "groupVersion": version }).to_string().into()
@@ -76,7 +84,7 @@ impl View {
                 return (code, status.to_string().into());
             }
         };
-        if path != "/apis" && kinds.is_empty() {
+        if self.coming.is_empty() || (path != "/apis" && kinds.is_empty()) {
             return (StatusCode::OK, body);
         }
         let Ok(mut list @ Value::Object(_)) = serde_json::from_slice(&body) else { return (StatusCode::OK, body) };
