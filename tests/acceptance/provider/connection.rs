@@ -111,8 +111,9 @@ fn a_failing_credential_plugin_gives_its_reason_and_none_of_its_output() {
 fn unknown_settings_plan_offline(#[values(Tool::Terraform, Tool::Tofu)] cli: Tool) {
     let space = Space::default();
     let (terraform, relay) = (Terraform::with(cli, &space), Relay::start(&space));
-    let later = format!("resource \"terraform_data\" \"cluster\" {{\n input = {{ {} }}\n}}\n", relay.settings());
-    terraform.connect("host = terraform_data.cluster.output.host").config(&(later + &one("a", ""))).plan();
+    let later = format!("resource \"terraform_data\" \"cluster\" {{\n input = {{\n{}\n}}\n}}\n", relay.settings());
+    let settings = ["host", "cluster_ca_certificate"].map(|name| format!("{name} = terraform_data.cluster.output.{name}"));
+    terraform.connect(&settings.join("\n")).config(&(later + &one("a", ""))).plan();
     assert_eq!(relay.take(), [""; 0]);
     terraform.converge();
     assert!(space.has("v1/ConfigMap/a"));

@@ -12,7 +12,7 @@ use std::collections::{BTreeSet, HashMap};
 use base64::{Engine as _, engine::general_purpose::STANDARD};
 use serde_json::Value;
 
-use self::parts::{BCRYPT, PEM, Text};
+use self::parts::{BCRYPT, PEM, SHORTEST_PASSWORD, Text};
 use crate::{Object, ObjectId, Path, Step, diff::differences};
 
 /// How PEM begins in base64, as in a `caBundle`.
@@ -111,10 +111,10 @@ impl Randomness {
             }
         }
         let parts: BTreeSet<_> = self.fields.iter().flat_map(|field| &field.text).flat_map(Text::parts).collect();
-        // Keys and certificates fit only each other, so a new one, or one for other names, renews them all.
+        // Keys and certificates fit only each other, so a new one, or one on other terms, renews them all.
         let is_renewed = |part: &&str| {
             part.contains(PEM)
-                && replacements.get(part).is_none_or(|old| parts::dns_names(old) != parts::dns_names(part))
+                && replacements.get(part).is_none_or(|old| parts::terms(old) != parts::terms(part))
         };
         let renews_certificates = parts.iter().any(is_renewed);
         // A hash is random by its salt alone if it is that of the user's password, which may have changed.
@@ -130,6 +130,8 @@ impl Randomness {
             })
             .collect();
         replacements.retain(|part, _| !renewed.contains(part));
+        let rebuilt: Vec<_> = parts.iter().filter_map(|part| Some((*part, rebuild(part, &replacements)?))).collect();
+        replacements.extend(rebuilt);
         replacements
     }
 }
@@ -140,6 +142,17 @@ impl Field {
         let is_metadata = self.path.0.contains(&Step::field("metadata"));
         self.path.get(earlier.get(&self.position).filter(|_| !is_metadata)?.json())
     }
+}
+
+/// A part that holds another, as is or in base64, gets that one's earlier text. The rest of it may have changed.
+fn rebuild(part: &str, replacements: &HashMap<&str, String>) -> Option<String> {
+    let replace = |text: &str| {
+        let is_within = |inner: &&str| **inner != *part && inner.len() >= SHORTEST_PASSWORD && text.contains(*inner);
+        let within: BTreeSet<_> = replacements.keys().copied().filter(is_within).collect();
+        let replaced = within.iter().fold(text.to_owned(), |text, inner| text.replace(inner, &replacements[inner]));
+        (!within.is_empty()).then_some(replaced)
+    };
+    replace(part).or_else(|| Some(STANDARD.encode(replace(&decode(part)?)?)))
 }
 
 fn decode(text: &str) -> Option<String> {

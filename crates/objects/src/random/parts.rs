@@ -2,7 +2,6 @@
 
 use std::{collections::HashMap, ops::Range};
 
-use rustls::pki_types::{CertificateDer, pem::PemObject as _};
 use similar::{Algorithm, DiffTag};
 
 pub(super) const PEM: &str = "-----BEGIN ";
@@ -13,14 +12,21 @@ const SHORTEST_FIXED: usize = 4;
 /// How much of the text beside a random part identifies its place.
 const CONTEXT: usize = 16;
 
+/// Two random texts rarely begin or end alike for this long.
+const SHORTEST_AFFIX: usize = 3;
+/// A shorter random text may be a number, whose length is random too; and it may stand in another text by chance.
+pub(super) const SHORTEST_PASSWORD: usize = 8;
+const DAY: i64 = 24 * 60 * 60;
+
 /// A text, and where it is random.
 pub(super) struct Text {
     text: String,
+    /// The same field in another rendering.
+    other: String,
     parts: Vec<Range<usize>>,
 }
 
 impl Text {
-    /// `other` is the same field in another rendering.
     pub fn new(text: &str, other: &str) -> Self {
         let (words, others) = (words(text), words(other));
         let is_fixed = |stretch: &str| stretch.len() >= SHORTEST_FIXED || stretch.contains('\n');
@@ -37,7 +43,7 @@ impl Text {
         if !has_fixed && !text.contains(BCRYPT) {
             parts = Vec::from_iter(Some(0..text.len()));
         }
-        Self { text: text.to_owned(), parts }
+        Self { text: text.to_owned(), other: other.to_owned(), parts }
     }
 
     pub fn parts(&self) -> impl Iterator<Item = &str> {
@@ -60,6 +66,16 @@ impl Text {
         (text, self.parts().all(|part| replacements.contains_key(part)))
     }
 
+    /// Whether `old` has the length, the start and the end that both renderings have. If not, an input has changed.
+    fn could_have_given(&self, old: &str) -> bool {
+        let [text, other, old] = [&self.text, &self.other, old].map(|it| it.trim_end_matches('=').as_bytes());
+        let start = |it: &[u8]| text.iter().zip(it).take_while(|(a, b)| a == b).count();
+        let end = |it: &[u8]| text.iter().rev().zip(it.iter().rev()).take_while(|(a, b)| a == b).count();
+        let lacks = |shared: &dyn Fn(&[u8]) -> usize| shared(other) >= SHORTEST_AFFIX && shared(old) + 1 < shared(other);
+        let has_other_length = text.len() >= SHORTEST_PASSWORD && text.len() == other.len() && text.len() != old.len();
+        !has_other_length && !lacks(&start) && !lacks(&end)
+    }
+
     fn counterpart<'b>(&self, index: usize, old: &'b str) -> Option<&'b str> {
         let (text, Range { start, end }) = (self.text.as_str(), self.parts[index].clone());
         if text[start..].starts_with(PEM) {
@@ -67,7 +83,7 @@ impl Text {
             return words(old).into_iter().filter(|word| word.starts_with(PEM)).nth(earlier_blocks);
         }
         if end - start == text.len() {
-            return Some(old).filter(|old| !old.is_empty());
+            return Some(old).filter(|old| !old.is_empty() && self.could_have_given(old));
         }
         let after_previous = index.checked_sub(1).map_or(0, |previous| self.parts[previous].end);
         let before_next = self.parts.get(index + 1).map_or(text.len(), |next| next.start);
@@ -112,10 +128,12 @@ fn words(mut text: &str) -> Vec<&str> {
     words
 }
 
-/// The hosts that a certificate is for. A key has none.
-pub(super) fn dns_names(pem: &str) -> Vec<String> {
+/// What a chart can ask of a certificate: its subject, its other names, and for how many days it holds. A key has none.
+pub(super) fn terms(pem: &str) -> Option<(String, String, i64)> {
     let unindented: Vec<_> = pem.lines().map(str::trim).collect();
-    let Ok(der) = CertificateDer::from_pem_slice(unindented.join("\n").as_bytes()) else { return Vec::new() };
-    let certificate = webpki::EndEntityCert::try_from(&der);
-    certificate.iter().flat_map(|certificate| certificate.valid_dns_names()).map(str::to_owned).collect()
+    let (_, block) = x509_parser::pem::parse_x509_pem(unindented.join("\n").as_bytes()).ok()?;
+    let certificate = block.parse_x509().ok()?;
+    let names = certificate.subject_alternative_name().ok()?.map(|it| &it.value.general_names);
+    let seconds = certificate.validity().not_after.timestamp() - certificate.validity().not_before.timestamp();
+    Some((certificate.subject().to_string(), format!("{names:?}"), (seconds + DAY / 2) / DAY))
 }

@@ -27,6 +27,7 @@ fn fill(templates: &[&str], password: &str) -> Vec<String> {
 #[case(&["db://ann:PW@host:5432"], &["db://bob:PW@host:5432"])]
 #[case(&["a: 1\nb: 2\nword: PW\n"], &["a: 1\nword: PW\nc: 3\n"])]
 #[case(&["PW", "old"], &["PW", "it is new and has PW in it"])]
+#[case(&["PW", "onePW"], &["PW", "twoPW"])]
 fn a_password_stays_and_the_text_around_it_changes(#[case] old: &[&str], #[case] new: &[&str]) {
     for seed in 0..200 {
         fastrand::seed(seed);
@@ -54,6 +55,7 @@ fn a_certificate_and_its_key_stay_until_it_is_for_other_names() {
     };
     let old = pair("a.example");
     assert_eq!(upgrade(&old, || pair("a.example")), (old.clone(), 0));
+    assert_eq!(upgrade(&pair("10.0.0.1"), || pair("10.0.0.2")).1, 2);
     let (renewed, fresh) = upgrade(&old, || pair("b.example"));
     assert!(renewed[0] != old[0] && renewed[1] != old[1] && fresh == 2);
 }
@@ -72,4 +74,30 @@ fn a_hash_stays_only_with_the_random_password_that_it_is_of() {
     assert_eq!(upgrade(&old, made_up), (old, 0));
     let (changed, _) = upgrade(&[login("old")], || vec![login("new")]);
     assert!(bcrypt::verify("new", changed[0].strip_prefix("admin:").unwrap()).unwrap());
+}
+
+fn password(length: usize) -> String {
+    std::iter::repeat_with(fastrand::alphanumeric).take(length).collect()
+}
+
+#[test]
+fn a_change_beside_a_password_is_not_lost_in_base64() {
+    fastrand::seed(0);
+    let login = |user: &str, password: &str| vec![password.to_owned(), STANDARD.encode(format!("{user}:{password}"))];
+    let kept = password(17);
+    assert_eq!(upgrade(&login("ann", &kept), || login("bob", &password(17))), (login("bob", &kept), 0));
+}
+
+#[rstest]
+#[case::length("", 8, "", 20)]
+#[case::start("one", 16, "two", 16)]
+fn a_text_that_the_chart_cannot_give_any_more_is_renewed(
+    #[case] old_start: &str,
+    #[case] old_length: usize,
+    #[case] start: &str,
+    #[case] length: usize,
+) {
+    fastrand::seed(0);
+    let (texts, fresh) = upgrade(&[format!("{old_start}{}", password(old_length))], || vec![format!("{start}{}", password(length))]);
+    assert_eq!((texts[0].strip_prefix(start).map(str::len), fresh), (Some(length), 1));
 }

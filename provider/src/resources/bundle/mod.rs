@@ -69,7 +69,7 @@ pub struct Bundle {
     #[tf(default = false)]
     allow_empty: Attr<bool>,
     /// Allow the changes that destroy data: to delete an object and make it anew for the sake of an immutable field; to
-    /// do that to all when `name`, `inventory_namespace` or the cluster changes; to prune a Namespace or a CRD that holds
+    /// do that to all when `name`, `namespace`, `inventory_namespace` or the cluster changes; to prune a Namespace or a CRD that holds
     /// others' objects; and to prune a volume, its claim, a Namespace or a CRD while another of its kind is added.
     #[tf(default = false)]
     allow_replace: Attr<bool>,

@@ -81,6 +81,7 @@ impl Bundle {
         let bundle = bundle::Bundle { succeeds, is_handed_over: &self.hand_overs(call)?, ..self.on(&cluster) };
         match bundle.review(self.declare(members, prior)?, before, &private.memory).await {
             Ok(review) => {
+                self.refuse_relocation(prior, &review, call)?;
                 self.register(intent, &review, prior, call)?;
                 for outgoing in review.outgoing.iter().filter(|_| !self.allow_replace.is_true()) {
                     refuse_collateral(&cluster, outgoing).await?;
@@ -232,6 +233,18 @@ impl Bundle {
             call.replace(attribute);
         }
         prior.plan_removal(call).await
+    }
+
+    /// Another `namespace` is planned as an update, although it leaves behind what the members hold.
+    fn refuse_relocation(&self, prior: Option<&Self>, review: &Review, call: &mut Call) -> Result<()> {
+        let Some(old) = prior.map(Self::namespace).filter(|old| *old != self.namespace()) else { return Ok(()) };
+        let lost: Vec<_> = review.prune.deleted().filter(|live| live.namespace() == Some(old)).collect();
+        if lost.is_empty() || self.allow_replace.is_true() {
+            return Ok(());
+        }
+        let detail = format!("With another namespace, these would be deleted:\n{}", list(lost.iter()));
+        let error = Diagnostic::error("The change needs a replacement", detail).at("namespace");
+        refuse(call, "the bundle", error.and("If this is meant, set `allow_replace = true`."))
     }
 
     /// Registers what the configuration alone tells of the change.
