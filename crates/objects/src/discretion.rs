@@ -4,6 +4,7 @@
 
 use std::collections::BTreeSet;
 
+use base64::{Engine as _, engine::general_purpose::STANDARD};
 use serde_json::Value;
 
 use crate::{Object, Path, Step, secret::HIDDEN};
@@ -46,9 +47,10 @@ impl Discretion {
         Self { hides_all, ..Self::default() }
     }
 
-    /// Hides these texts wherever they stand.
+    /// Hides these texts wherever they stand, in base64 too.
     pub fn hide(&mut self, texts: impl IntoIterator<Item = String>) {
         for text in texts {
+            self.texts.extend((text.len() >= SHORTEST).then(|| STANDARD.encode(&text)));
             self.texts.extend(text.lines().map(str::trim).filter(|line| line.len() >= SHORTEST).map(str::to_owned));
         }
     }

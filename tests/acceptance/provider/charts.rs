@@ -13,7 +13,7 @@ use kubesync_tests::{Space, Terraform, World, assert_says, block_on, in_reposito
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::{GADGETS, bundle_with, config_path, manifest, setup, uid, use_provider};
+use super::{GADGETS, bundle_with, config_path, manifest, secret, setup, uid, use_provider};
 
 const KINDS: [(&str, &str); 4] =
     [("apps/v1", "Deployment"), ("v1", "ConfigMap"), ("v1", "ServiceAccount"), ("$NS.acme.com/v1", "Shelf")];
@@ -201,6 +201,24 @@ fn write_only_values_reach_the_cluster_and_no_plan_state_or_error() {
     told += &terraform.plan_fails();
     assert_says(&told, &["Cannot render the chart", "chart/templates/all.yaml"]);
     assert!(!told.contains("hunter2") && !told.contains("swordfish"), "{told}");
+}
+
+#[test]
+fn what_a_chart_copies_from_a_secret_is_hidden() {
+    let (space, terraform) = setup();
+    write_chart(
+        &terraform,
+        r#"{{ $a := (lookup "v1" "Secret" .Release.Namespace "theirs").data.a }}
+{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {plain: "x {{ b64dec $a }}", coded: "{{ $a }}"}}"#,
+    );
+    let mut told = String::new();
+    for word in ["hunter2", "swordfish"] {
+        space.apply("test", &secret("theirs").replace("hush", word));
+        told += &(terraform.config(&chart(&format!("run: {}", word.len()), "", "")).apply() + &terraform.state());
+    }
+    assert_eq!(space.field(&space.target("v1/ConfigMap/a"), "data.plain"), json!("x swordfish"));
+    assert_says(&told, &["data.plain: (hidden) -> (hidden)"]);
+    assert!(!["hunter2", "swordfish", "aHVudGVyMg", "c3dvcmRmaXNo"].iter().any(|it| told.contains(it)), "{told}");
 }
 
 #[rstest]

@@ -112,7 +112,8 @@ fn unknown_settings_plan_offline(#[values(Tool::Terraform, Tool::Tofu)] cli: Too
     let space = Space::default();
     let (terraform, relay) = (Terraform::with(cli, &space), Relay::start(&space));
     let later = format!("resource \"terraform_data\" \"cluster\" {{\n input = {{\n{}\n}}\n}}\n", relay.settings());
-    let settings = ["host", "cluster_ca_certificate"].map(|name| format!("{name} = terraform_data.cluster.output.{name}"));
+    let settings =
+        ["host", "cluster_ca_certificate"].map(|name| format!("{name} = terraform_data.cluster.output.{name}"));
     terraform.connect(&settings.join("\n")).config(&(later + &one("a", ""))).plan();
     assert_eq!(relay.take(), [""; 0]);
     terraform.converge();

@@ -302,7 +302,9 @@ fn a_sensitive_value_of_a_failed_update_is_not_shown_as_drift() {
     let (_space, terraform) = setup();
     let config = |value: &str, more: &str| {
         let yaml = config_map("a", &format!("{{a: {value}}}"));
-        format!("resource \"kubesync_manifest\" \"it\" {{\n manifest = sensitive({yaml:?})\n hide_values = true\n{more}\n}}")
+        format!(
+            "resource \"kubesync_manifest\" \"it\" {{\n manifest = sensitive({yaml:?})\n hide_values = true\n{more}\n}}"
+        )
     };
     terraform.config(&config("first", "")).apply();
     terraform

@@ -212,7 +212,10 @@ fn a_namespace_is_made_on_request_and_outlives_the_bundle() {
     let there =
         || ["a", "kubesync-it"].map(|it| space.get(&ObjectRef::new("v1", "ConfigMap", inner.as_deref(), it)).is_some());
     assert_eq!(there(), [true; 2]);
-    assert_says(&terraform.config(&config.replace("-inner", "")).plan_fails(), &["With another namespace", "allow_replace"]);
+    assert_says(
+        &terraform.config(&config.replace("-inner", "")).plan_fails(),
+        &["With another namespace", "allow_replace"],
+    );
     terraform.config(&config);
     terraform.destroy();
     assert_eq!((there(), space.has("v1/Namespace/$NS-inner")), ([false; 2], true));

@@ -113,8 +113,7 @@ impl Randomness {
         let parts: BTreeSet<_> = self.fields.iter().flat_map(|field| &field.text).flat_map(Text::parts).collect();
         // Keys and certificates fit only each other, so a new one, or one on other terms, renews them all.
         let is_renewed = |part: &&str| {
-            part.contains(PEM)
-                && replacements.get(part).is_none_or(|old| parts::terms(old) != parts::terms(part))
+            part.contains(PEM) && replacements.get(part).is_none_or(|old| parts::terms(old) != parts::terms(part))
         };
         let renews_certificates = parts.iter().any(is_renewed);
         // A hash is random by its salt alone if it is that of the user's password, which may have changed.

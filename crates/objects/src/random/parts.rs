@@ -68,11 +68,13 @@ impl Text {
 
     /// Whether `old` has the length, the start and the end that both renderings have. If not, an input has changed.
     fn could_have_given(&self, old: &str) -> bool {
+        let length = self.text.len();
+        let has_other_length = length >= SHORTEST_PASSWORD && length == self.other.len() && length != old.len();
         let [text, other, old] = [&self.text, &self.other, old].map(|it| it.trim_end_matches('=').as_bytes());
         let start = |it: &[u8]| text.iter().zip(it).take_while(|(a, b)| a == b).count();
         let end = |it: &[u8]| text.iter().rev().zip(it.iter().rev()).take_while(|(a, b)| a == b).count();
-        let lacks = |shared: &dyn Fn(&[u8]) -> usize| shared(other) >= SHORTEST_AFFIX && shared(old) + 1 < shared(other);
-        let has_other_length = text.len() >= SHORTEST_PASSWORD && text.len() == other.len() && text.len() != old.len();
+        let lacks =
+            |shared: &dyn Fn(&[u8]) -> usize| shared(other) >= SHORTEST_AFFIX && shared(old) + 1 < shared(other);
         !has_other_length && !lacks(&start) && !lacks(&end)
     }
 

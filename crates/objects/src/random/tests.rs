@@ -98,6 +98,7 @@ fn a_text_that_the_chart_cannot_give_any_more_is_renewed(
     #[case] length: usize,
 ) {
     fastrand::seed(0);
-    let (texts, fresh) = upgrade(&[format!("{old_start}{}", password(old_length))], || vec![format!("{start}{}", password(length))]);
+    let (texts, fresh) =
+        upgrade(&[format!("{old_start}{}", password(old_length))], || vec![format!("{start}{}", password(length))]);
     assert_eq!((texts[0].strip_prefix(start).map(str::len), fresh), (Some(length), 1));
 }

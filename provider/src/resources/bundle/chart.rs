@@ -53,6 +53,12 @@ pub struct Release<'a> {
     pub is_upgrade: bool,
 }
 
+pub struct Rendered {
+    pub objects: [Vec<Object>; 2],
+    /// The texts that no plan may show: some of the values, and what the chart has copied from Secrets.
+    pub credentials: Vec<String>,
+}
+
 impl Helm {
     /// None while that is not known.
     pub fn chart(&self) -> Result<Option<Chart>> {
@@ -116,7 +122,7 @@ impl Helm {
     }
 
     /// The texts among the values that no plan or error may show.
-    pub fn credentials(&self) -> Vec<String> {
+    fn credentials(&self) -> Vec<String> {
         let found = |texts, all| {
             let trees = input::strings(texts).into_iter().filter_map(|text| yaml::first_document(&text).ok());
             trees.flat_map(move |tree| credentials_in(&tree, all))
@@ -125,7 +131,7 @@ impl Helm {
     }
 
     /// Renders the chart twice, so that what it makes up can be told from the rest.
-    pub async fn render(&self, package: &Package, release: &Release<'_>, call: &Call) -> Result<[Vec<Object>; 2]> {
+    pub async fn render(&self, package: &Package, release: &Release<'_>, call: &Call) -> Result<Rendered> {
         let mut discretion = Discretion::default();
         discretion.hide(self.credentials());
         let failed = |error: String| Diagnostic::error("Cannot render the chart", discretion.scrub(&error)).at("helm");
@@ -153,7 +159,9 @@ impl Helm {
             }
             if coming.len() == known {
                 let (crds, renderings) = rendered.map_err(failed)?;
-                return Ok(renderings.map(|templated| [crds.clone(), templated].concat()));
+                let mut credentials = self.credentials();
+                credentials.extend(copied(gateway.secret_texts(), &renderings[0]));
+                return Ok(Rendered { objects: renderings.map(|templated| [crds.clone(), templated].concat()), credentials });
             }
         }
     }
@@ -184,6 +192,17 @@ async fn render_twice(
         crd.set_annotation(HELM_KEEP.0, HELM_KEEP.1);
     }
     Ok((crds, [objects_of(&first, false)?, objects_of(&second, false)?]))
+}
+
+/// Those of the texts that stand in the objects. A chart may list Secrets that are none of its business.
+fn copied(texts: Vec<String>, objects: &[Object]) -> impl Iterator<Item = String> {
+    let values = objects.iter().filter(|_| !texts.is_empty()).flat_map(|object| credentials_in(object.json(), true));
+    let all = values.collect::<Vec<_>>().join("\n");
+    texts.into_iter().filter(move |text| {
+        let mut discretion = Discretion::default();
+        discretion.hide([text.clone()]);
+        discretion.scrub(&all) != all
+    })
 }
 
 fn objects_of(templates: &[Template], in_crds: bool) -> Result<Vec<Object>, String> {

@@ -8,7 +8,7 @@ use std::{
 
 use http::{Method, Response, StatusCode, header::CONTENT_TYPE};
 use kubesync_infra::http::{plain, serve};
-use kubesync_objects::{Cluster, Kind};
+use kubesync_objects::{Cluster, Kind, yaml};
 use serde_json::{Value, json};
 use tokio::{net::TcpListener, sync::OnceCell};
 use tokio_util::task::AbortOnDropHandle;
@@ -25,6 +25,7 @@ type Answer = (StatusCode, Vec<u8>);
 pub struct Gateway {
     /// Its path is a secret, since any user of this machine can reach the port.
     pub url: String,
+    view: Arc<View>,
     _server: AbortOnDropHandle<()>,
 }
 
@@ -43,9 +44,10 @@ impl Gateway {
         let url = format!("http://{}{prefix}", listener.local_addr()?);
         // An aggregated API that is down would be retried until the deadline, and Helm does without it.
         let view = Arc::new(View { cluster: cluster.once(), coming, answers: Mutex::default() });
+        let served = Arc::clone(&view);
         let server = serve(listener, None, move |request| {
             let path = request.uri().path().strip_prefix(&prefix).filter(|_| request.method() == Method::GET);
-            let (view, path) = (Arc::clone(&view), path.map(str::to_owned));
+            let (view, path) = (Arc::clone(&served), path.map(str::to_owned));
             async move {
                 let Some(path) = path else { return plain(StatusCode::FORBIDDEN, "") };
                 let cell = Arc::clone(
@@ -59,7 +61,15 @@ impl Gateway {
                 response
             }
         });
-        Ok(Self { url, _server: server })
+        Ok(Self { url, view, _server: server })
+    }
+
+    /// The values of the Secrets that have been looked up.
+    pub fn secret_texts(&self) -> Vec<String> {
+        let answers = self.view.answers.lock().unwrap_or_else(PoisonError::into_inner);
+        let bodies = answers.iter().filter(|(path, _)| path.contains("/secrets")).filter_map(|(_, it)| it.get());
+        let objects = bodies.filter_map(|(_, body)| yaml::unlist(serde_json::from_slice(body).ok()?).ok()).flatten();
+        objects.flat_map(|secret| secret.secret_texts().into_values()).collect()
     }
 }
 

@@ -21,7 +21,8 @@ pub struct Override {
     name: Attr<String>,
     /// Their namespace. By default, any.
     namespace: Attr<String>,
-    /// What to merge into them, as an HCL value or as YAML. Lists are merged by their items' keys, and a null removes.
+    /// What to merge into them, as an HCL value or as YAML. Lists are merged by their items' keys. In
+    /// text, `null` removes a field; in an HCL value, it means not set.
     patch: Attr<Dynamic>,
     /// Like the bundle's `ignore_fields`, for these members alone.
     ignore_fields: Attr<Vec<Attr<Parsed<Path>>>>,

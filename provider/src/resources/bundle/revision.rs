@@ -15,7 +15,7 @@ use kubesync_source::helm::Package;
 
 use super::{
     Bundle,
-    chart::{Helm, Release},
+    chart::{Helm, Release, Rendered},
     former::{Former, Origin},
     source::Source,
 };
@@ -121,7 +121,7 @@ impl Bundle {
         };
         let release =
             Release { cluster, name: self.name.text().unwrap_or_default(), namespace: self.namespace(), is_upgrade };
-        let [first, second] = helm.render(package, &release, call).await?;
+        let Rendered { objects: [first, second], credentials } = helm.render(package, &release, call).await?;
         let (mut objects, again) = (self.shape(first)?, self.shape(second)?);
         let names =
             |all: &[Object], hooks| all.iter().filter(|it| is_hook(it) == hooks).map(Object::id).collect::<Vec<_>>();
@@ -136,7 +136,7 @@ impl Bundle {
 
         let (hooks, members) = objects.into_iter().partition(is_hook);
         Ok(Revision {
-            rendering: Rendering { members, hooks, credentials: helm.credentials() },
+            rendering: Rendering { members, hooks, credentials },
             operation: Some(if is_upgrade { Operation::Upgrade } else { Operation::Install }),
             random,
             has_random_members,
