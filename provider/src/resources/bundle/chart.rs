@@ -161,7 +161,10 @@ impl Helm {
                 let (crds, renderings) = rendered.map_err(failed)?;
                 let mut credentials = self.credentials();
                 credentials.extend(copied(gateway.secret_texts(), &renderings[0]));
-                return Ok(Rendered { objects: renderings.map(|templated| [crds.clone(), templated].concat()), credentials });
+                return Ok(Rendered {
+                    objects: renderings.map(|templated| [crds.clone(), templated].concat()),
+                    credentials,
+                });
             }
         }
     }
