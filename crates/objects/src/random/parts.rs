@@ -20,7 +20,7 @@ const DAY: i64 = 24 * 60 * 60;
 
 /// A text, and where it is random.
 pub(super) struct Text {
-    text: String,
+    content: String,
     /// The same field in another rendering.
     other: String,
     parts: Vec<Range<usize>>,
@@ -43,11 +43,11 @@ impl Text {
         if !has_fixed && !text.contains(BCRYPT) {
             parts = Vec::from_iter(Some(0..text.len()));
         }
-        Self { text: text.to_owned(), other: other.to_owned(), parts }
+        Self { content: text.to_owned(), other: other.to_owned(), parts }
     }
 
     pub fn parts(&self) -> impl Iterator<Item = &str> {
-        self.parts.iter().map(|range| &self.text[range.clone()])
+        self.parts.iter().map(|range| &self.content[range.clone()])
     }
 
     /// Each random part whose place can be found in `old`, and what stands there.
@@ -57,9 +57,9 @@ impl Text {
 
     /// The text with these parts replaced, and whether those are all.
     pub fn with(&self, replacements: &HashMap<&str, String>) -> (String, bool) {
-        let mut text = self.text.clone();
+        let mut text = self.content.clone();
         for range in self.parts.iter().rev() {
-            if let Some(replacement) = replacements.get(&self.text[range.clone()]) {
+            if let Some(replacement) = replacements.get(&self.content[range.clone()]) {
                 text.replace_range(range.clone(), replacement);
             }
         }
@@ -68,9 +68,9 @@ impl Text {
 
     /// Whether `old` has the length, the start and the end that both renderings have. If not, an input has changed.
     fn could_have_given(&self, old: &str) -> bool {
-        let length = self.text.len();
+        let length = self.content.len();
         let has_other_length = length >= SHORTEST_PASSWORD && length == self.other.len() && length != old.len();
-        let [text, other, old] = [&self.text, &self.other, old].map(|it| it.trim_end_matches('=').as_bytes());
+        let [text, other, old] = [&self.content, &self.other, old].map(|it| it.trim_end_matches('=').as_bytes());
         let start = |it: &[u8]| text.iter().zip(it).take_while(|(a, b)| a == b).count();
         let end = |it: &[u8]| text.iter().rev().zip(it.iter().rev()).take_while(|(a, b)| a == b).count();
         let lacks =
@@ -79,7 +79,7 @@ impl Text {
     }
 
     fn counterpart<'b>(&self, index: usize, old: &'b str) -> Option<&'b str> {
-        let (text, Range { start, end }) = (self.text.as_str(), self.parts[index].clone());
+        let (text, Range { start, end }) = (self.content.as_str(), self.parts[index].clone());
         if text[start..].starts_with(PEM) {
             let earlier_blocks = text[..start].matches(PEM).count();
             return words(old).into_iter().filter(|word| word.starts_with(PEM)).nth(earlier_blocks);

@@ -44,10 +44,10 @@ impl Gateway {
         let url = format!("http://{}{prefix}", listener.local_addr()?);
         // An aggregated API that is down would be retried until the deadline, and Helm does without it.
         let view = Arc::new(View { cluster: cluster.once(), coming, answers: Mutex::default() });
-        let served = Arc::clone(&view);
+        let shared = Arc::clone(&view);
         let server = serve(listener, None, move |request| {
             let path = request.uri().path().strip_prefix(&prefix).filter(|_| request.method() == Method::GET);
-            let (view, path) = (Arc::clone(&served), path.map(str::to_owned));
+            let (view, path) = (Arc::clone(&shared), path.map(str::to_owned));
             async move {
                 let Some(path) = path else { return plain(StatusCode::FORBIDDEN, "") };
                 let cell = Arc::clone(
