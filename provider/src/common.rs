@@ -13,6 +13,9 @@ use crate::{
     timeouts::{Phase, Timeouts, deadline},
 };
 
+/// The key in `drift` for an object that someone else has taken over.
+const CLASH: &str = "(owner)";
+
 #[derive(Block, Clone, Debug, Default)]
 pub struct Common {
     /// The name of one of the provider's `cluster` blocks or `clusters`. By default, the provider block's own connection.
@@ -135,8 +138,13 @@ impl Common {
 
     /// Reports a clash without failing the refresh, which would also block a destroy. The apply then fails.
     pub fn set_clash(&mut self, call: &mut Call, clash: Diagnostic) {
-        self.drift = Attr::Known([("(owner)".to_owned(), "someone else has taken over".to_owned())].into());
+        self.drift = Attr::Known([(CLASH.to_owned(), "someone else has taken over".to_owned())].into());
         call.warn(clash.summary, clash.detail);
+    }
+
+    /// Whether the resource has applied its work, and the last refresh found nobody else holding it.
+    pub fn was_holder(&self) -> bool {
+        self.nonce().is_some() && self.drift.get().is_none_or(|drift| !drift.contains_key(CLASH))
     }
 }
 

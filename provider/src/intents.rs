@@ -107,6 +107,13 @@ impl Intent {
 pub struct Intents(Mutex<HashMap<Option<String>, Plan>>);
 
 impl Intents {
+    /// Whether a resource declares the object in this way.
+    pub fn has(&self, common: &Common, object: &ObjectId, how: Declaration) -> bool {
+        let clusters = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let plan = clusters.get(&common.cluster.get().cloned());
+        plan.is_some_and(|plan| plan.declarations(object).any(|it| it.how == how))
+    }
+
     /// Whether a resource takes the object over, other than the bundle that has this inventory.
     pub fn is_adopted_from(&self, common: &Common, inventory: &ObjectId, object: &ObjectId) -> bool {
         let clusters = self.0.lock().unwrap_or_else(PoisonError::into_inner);

@@ -159,8 +159,8 @@ impl Manifest {
         let Some(prior) = prior else { return self.owner(&declared).plan_create(cluster.as_ref(), call).await };
         let applied = prior.applied(&Private::load(call)?)?;
         let owner = Owner { uid: prior.uid.text(), ..self.owner(&declared) };
-        let Some(reason) = owner.plan_update(cluster.as_ref(), applied.as_ref().map(|it| &it.object), call).await?
-        else {
+        let applied = applied.as_ref().map(|it| &it.object);
+        let Some(reason) = owner.plan_update(cluster.as_ref(), &prior.common, applied, call).await? else {
             return Ok(());
         };
         let planned = self.replace(prior, reason, true, call).await;
@@ -288,17 +288,17 @@ impl Resource for Manifest {
         let mut private = prior.owner(&declared).private(call)?;
         let (known, nonce) = (prior.common.nonce(), owning::ensure_nonce(&mut self.common, &private));
         let (applied, moved) = (prior.applied(&private)?, private.moved);
-        let mut manifest =
-            declared.on(&cluster, known.as_ref(), &mut private.memory).under(self.owner(&declared).terms);
+        let terms = self.owner(&declared).terms_of_update(&prior.common, call)?;
+        let mut manifest = declared.on(&cluster, known.as_ref(), &mut private.memory).under(terms);
         let written = async {
             if let Some(inherited) = applied.as_ref().filter(|_| moved) {
                 manifest.inherit(inherited).await?;
             }
             manifest.update(applied.as_ref().map(|it| &it.object), &nonce).await
         };
-        let outcome = match written.await {
+        let outcome = match owning::after_update(written.await, &manifest, &prior.common, call).await {
             Ok(stored) => self.finish(&cluster, &stored).await,
-            Err(error) => Err(error.explain()),
+            Err(error) => Err(error),
         };
         private.finish(call, outcome)
     }

@@ -7,7 +7,7 @@ use kubesync_objects::{
     contents::Container,
     deletion::{Left, Reason, Verdict},
     drift::Drift,
-    owned::{Change, Declared, Error, Found, Holder, Memory, NONCE, Name, Prospect, Standing, Terms},
+    owned::{Change, Declared, Error, Found, Holder, Manifest, Memory, NONCE, Name, Prospect, Standing, Terms},
 };
 use kubesync_plugin::{Attr, Block, Diagnostic, Result};
 
@@ -159,6 +159,7 @@ impl Owner<'_> {
     pub async fn plan_update(
         &self,
         cluster: Option<&Cluster>,
+        prior: &Common,
         before: Option<&Object>,
         call: &mut Call,
     ) -> Result<Option<String>> {
@@ -179,6 +180,7 @@ impl Owner<'_> {
         match change {
             Ok(Change::Replacement(reason)) if !checks.is_redefined(&id) => return Ok(Some(reason)),
             Ok(_) => {}
+            Err(error) if is_handed_over(&error, prior, call)? => {}
             Err(error) => checks.report(&id, error, call)?,
         }
         let how = match (is_adopted, nonce) {
@@ -187,6 +189,13 @@ impl Owner<'_> {
             (false, _) => Declaration::holding(self.terms.adopt),
         };
         Intent::declaring([id], how).register(self.common, call).map(|()| None)
+    }
+
+    /// The terms of an update. `adopt` does not take back what another resource of this apply has just adopted.
+    pub fn terms_of_update(&self, prior: &Common, call: &Call) -> Result<Terms> {
+        let (intents, id) = (&call.provider()?.intents, self.declared.object.id());
+        let gives_way = prior.was_holder() && intents.has(prior, &id, Declaration::Adopted);
+        Ok(Terms { adopt: self.terms.adopt && !gives_way, ..self.terms })
     }
 
     /// Returns what the destroy would do to the live object, if there is one and the cluster can be asked.
@@ -230,6 +239,30 @@ impl Owner<'_> {
         let manifest = self.declared.on(cluster, nonce.as_ref(), &mut private.memory).under(self.terms);
         warn_of_left(manifest.delete(live).await.map_err(Explain::explain)?.as_slice(), call);
         Ok(())
+    }
+}
+
+/// Whether the error only means that another resource of this apply came first, and took the object as it had planned.
+/// Terraform does not order the two, and the result must be the same either way.
+fn is_handed_over(error: &Error, prior: &Common, call: &Call) -> Result<bool> {
+    let Error::Foreign(object, _) = error else { return Ok(false) };
+    let intents = &call.provider()?.intents;
+    Ok(prior.was_holder()
+        && [Declaration::Adopted, Declaration::Retaken].iter().any(|how| intents.has(prior, object, *how)))
+}
+
+/// The object after an update: as it was written, or as the resource that has taken it over has written it.
+pub async fn after_update(
+    written: Result<Object, Error>,
+    manifest: &Manifest<'_>,
+    prior: &Common,
+    call: &Call,
+) -> Result<Object> {
+    match written {
+        Err(error) if is_handed_over(&error, prior, call)? => {
+            manifest.read().await.and_then(|live| live.ok_or(error)).map_err(Explain::explain)
+        }
+        written => written.map_err(Explain::explain),
     }
 }
 

@@ -211,7 +211,8 @@ impl<S: Scope> Sync<S> {
             }
             None => self.owner(&declared).plan_create(cluster.as_ref(), call).await,
             Some(prior) => {
-                match self.owner(&declared).plan_update(cluster.as_ref(), Some(&prior.object()), call).await? {
+                let (owner, before) = (self.owner(&declared), prior.object());
+                match owner.plan_update(cluster.as_ref(), &prior.common, Some(&before), call).await? {
                     Some(reason) => Err(Diagnostic::error("The cluster refuses the change", reason)),
                     None => Ok(()),
                 }
@@ -347,10 +348,12 @@ impl<S: Scope> Resource for Sync<S> {
         let (cluster, mut private) = (self.common.connect(call, Phase::Update).await?, Private::<Memory>::load(call)?);
         let (declared, known) = (self.declared(), prior.common.nonce());
         let nonce = owning::ensure_nonce(&mut self.common, &private);
-        let mut manifest = declared.on(&cluster, known.as_ref(), &mut private.memory).under(self.ownership.terms());
-        let outcome = match manifest.update(Some(&prior.object()), &nonce).await {
+        let terms = self.owner(&declared).terms_of_update(&prior.common, call)?;
+        let mut manifest = declared.on(&cluster, known.as_ref(), &mut private.memory).under(terms);
+        let written = manifest.update(Some(&prior.object()), &nonce).await;
+        let outcome = match owning::after_update(written, &manifest, &prior.common, call).await {
             Ok(_) => self.await_verdict(&cluster).await,
-            Err(error) => Err(error.explain()),
+            Err(error) => Err(error),
         };
         private.finish(call, outcome)
     }

@@ -61,20 +61,39 @@ fn two_adopters_of_one_object_are_refused_and_a_move_can_be_taken_back(#[case] o
 }
 
 #[rstest]
-fn the_old_bundle_may_change_in_the_first_step_of_a_move(
-    #[values("b", "manifest")] new: &str,
+fn the_old_place_may_change_in_the_first_step_of_a_move(
+    #[values("a", "manifest")] old: &str,
+    #[values("b", "other_manifest")] new: &str,
     #[values(true, false)] old_goes_first: bool,
 ) {
-    let (space, terraform) = setup();
-    let address = if new == "b" { "kubesync_bundle.b" } else { "kubesync_manifest.manifest" };
-    let order =
-        [("", "depends_on = [kubesync_bundle.a]".to_owned()), (&*format!("depends_on = [{address}]"), String::new())]
-            .map(|(old, new)| (format!("adopt = true\n{old}"), format!("adopt = true\n{new}")));
-    let (old_settings, new_settings) = &order[usize::from(!old_goes_first)];
-    terraform.config(&place("a", Some(&secret("s")), "")).apply();
-    let (before, taker) = (uid(&space, "v1/Secret/s"), place(new, Some(&secret("s")), new_settings));
-    terraform.config(&(place("a", Some(&secret("s")), old_settings) + &taker)).apply();
-    terraform.config(&(place("a", None, old_settings) + &taker)).converge();
+    let ((space, terraform), object) = (setup(), secret("s"));
+    let after = |label: &str, waits: bool| {
+        let resource = if label.ends_with("manifest") { "manifest" } else { "bundle" };
+        if waits { format!("depends_on = [kubesync_{resource}.{label}]") } else { String::new() }
+    };
+    let taker = |order: &str| place(new, Some(&object), &format!("adopt = true\n{order}"));
+    terraform.config(&place(old, Some(&object), "")).apply();
+    let before = uid(&space, "v1/Secret/s");
+    let changed = place(old, Some(&object), &format!("adopt = true\n{}", after(new, !old_goes_first)));
+    terraform.config(&(changed + &taker(&after(old, old_goes_first)))).apply();
+    terraform.config(&(place(old, None, "") + &taker(""))).converge();
+    assert_eq!(uid(&space, "v1/Secret/s"), before);
+}
+
+#[rstest]
+fn a_move_is_taken_back_in_either_order(#[values(true, false)] old_goes_first: bool) {
+    let ((space, terraform), object) = (setup(), secret("s"));
+    let both = |old: &str, new: &str| manifest("old", &object, old) + &manifest("new", &object, new);
+    terraform.config(&manifest("old", &object, "")).apply();
+    let before = uid(&space, "v1/Secret/s");
+    terraform.config(&both("", "adopt = true")).apply();
+    let ordered = if old_goes_first {
+        both("adopt = true", "depends_on = [kubesync_manifest.old]")
+    } else {
+        both("adopt = true\ndepends_on = [kubesync_manifest.new]", "")
+    };
+    terraform.config(&ordered).apply();
+    terraform.config(&manifest("old", &object, "")).converge();
     assert_eq!(uid(&space, "v1/Secret/s"), before);
 }
 
