@@ -18,6 +18,10 @@ use crate::{Object, ObjectId, Path, Step, diff::differences};
 /// How PEM begins in base64, as in a `caBundle`.
 const ENCODED_PEM: &str = "LS0tLS1CRUdJTi";
 
+/// How many more renderings tell a change from chance. The last character of base64 has as few as four values, and
+/// agrees in twelve renderings once in four million times.
+pub const MORE_SAMPLES: usize = 10;
+
 /// The fields in which two renderings differ.
 #[derive(Default)]
 pub struct Randomness {
@@ -45,11 +49,9 @@ impl Randomness {
     /// Compares two renderings.
     pub fn between(first: &[Object], second: &[Object]) -> Self {
         let mut found = Self::default();
-        let namesakes: HashMap<_, _> = second.iter().map(|object| (object.id(), object)).collect();
+        let second = Namesakes::among(second);
         for (position, one) in first.iter().enumerate() {
-            // Several hooks may have one name.
-            let in_place = second.get(position).filter(|other| other.id() == one.id());
-            let Some(other) = in_place.or_else(|| namesakes.get(&one.id()).copied()) else { continue };
+            let Some(other) = second.of(first, position) else { continue };
             for difference in differences(one, other) {
                 let mut add = |path: Path, values: [Option<&Value>; 2]| {
                     let texts = values[0].and_then(Value::as_str).zip(values[1].and_then(Value::as_str));
@@ -80,6 +82,24 @@ impl Randomness {
         self.fields.iter().map(|field| field.position).collect()
     }
 
+    /// Whether an earlier value begins or ends unlike the renderings so far. Either the chart's inputs have changed
+    /// it, or the renderings agree by chance; more samples tell which.
+    pub fn is_in_doubt(&self, earlier: &HashMap<usize, Object>) -> bool {
+        let mut texts = self.fields.iter().filter_map(|field| field.text.as_ref().zip(field.earlier_text(earlier)));
+        texts.any(|(text, old)| text.seems_changed(&old))
+    }
+
+    /// Takes in one more rendering of the inputs that gave `first`.
+    pub fn add_sample(&mut self, first: &[Object], sample: &[Object]) {
+        let sample = Namesakes::among(sample);
+        for field in &mut self.fields {
+            let other = sample.of(first, field.position).and_then(|object| field.path.get(object.json()));
+            if let (Some(other), Some(text)) = (other.and_then(|it| field.read(it)), &mut field.text) {
+                text.add_sample(other);
+            }
+        }
+    }
+
     /// Gives the first rendering the values that the objects had before. `earlier` has those by position.
     pub fn settle(&self, objects: &mut [Object], earlier: &HashMap<usize, Object>) -> Settled {
         let (replacements, mut settled) = (self.replacements(earlier), Settled::default());
@@ -104,8 +124,7 @@ impl Randomness {
     fn replacements(&self, earlier: &HashMap<usize, Object>) -> HashMap<&str, String> {
         let mut replacements = HashMap::new();
         for field in &self.fields {
-            let old = field.earlier(earlier).and_then(Value::as_str);
-            let old = old.and_then(|old| if field.is_encoded { decode(old) } else { Some(old.to_owned()) });
+            let old = field.earlier_text(earlier);
             for (part, before) in field.text.iter().zip(&old).flat_map(|(text, old)| text.counterparts(old)) {
                 replacements.entry(part).or_insert_with(|| before.to_owned());
             }
@@ -140,6 +159,33 @@ impl Field {
     fn earlier<'a>(&self, earlier: &'a HashMap<usize, Object>) -> Option<&'a Value> {
         let is_metadata = self.path.0.contains(&Step::field("metadata"));
         self.path.get(earlier.get(&self.position).filter(|_| !is_metadata)?.json())
+    }
+
+    fn earlier_text(&self, earlier: &HashMap<usize, Object>) -> Option<String> {
+        self.read(self.earlier(earlier)?)
+    }
+
+    fn read(&self, value: &Value) -> Option<String> {
+        let text = value.as_str()?;
+        if self.is_encoded { decode(text) } else { Some(text.to_owned()) }
+    }
+}
+
+/// Finds the objects of one rendering in another.
+struct Namesakes<'a> {
+    objects: &'a [Object],
+    by_id: HashMap<ObjectId, &'a Object>,
+}
+
+impl<'a> Namesakes<'a> {
+    fn among(objects: &'a [Object]) -> Self {
+        Self { objects, by_id: objects.iter().map(|object| (object.id(), object)).collect() }
+    }
+
+    fn of(&self, first: &[Object], position: usize) -> Option<&'a Object> {
+        let id = first[position].id();
+        // Several hooks may have one name.
+        self.objects.get(position).filter(|other| other.id() == id).or_else(|| self.by_id.get(&id).copied())
     }
 }
 

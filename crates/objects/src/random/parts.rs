@@ -12,8 +12,6 @@ const SHORTEST_FIXED: usize = 4;
 /// How much of the text beside a random part identifies its place.
 const CONTEXT: usize = 16;
 
-/// Two random texts rarely begin or end alike for this long.
-const SHORTEST_AFFIX: usize = 3;
 /// A shorter random text may be a number, whose length is random too; and it may stand in another text by chance.
 pub(super) const SHORTEST_PASSWORD: usize = 8;
 const DAY: i64 = 24 * 60 * 60;
@@ -21,8 +19,8 @@ const DAY: i64 = 24 * 60 * 60;
 /// A text, and where it is random.
 pub(super) struct Text {
     content: String,
-    /// The same field in another rendering.
-    other: String,
+    /// The same field in other renderings of the same inputs.
+    samples: Vec<String>,
     parts: Vec<Range<usize>>,
 }
 
@@ -43,16 +41,28 @@ impl Text {
         if !has_fixed && !text.contains(BCRYPT) {
             parts = Vec::from_iter(Some(0..text.len()));
         }
-        Self { content: text.to_owned(), other: other.to_owned(), parts }
+        Self { content: text.to_owned(), samples: vec![other.to_owned()], parts }
+    }
+
+    pub fn add_sample(&mut self, other: String) {
+        self.samples.push(other);
     }
 
     pub fn parts(&self) -> impl Iterator<Item = &str> {
         self.parts.iter().map(|range| &self.content[range.clone()])
     }
 
-    /// Each random part whose place can be found in `old`, and what stands there.
+    /// Each random part whose place can be found in `old`, and what stands there, if the chart could still give that.
     pub fn counterparts<'a, 'b>(&'a self, old: &'b str) -> impl Iterator<Item = (&'a str, &'b str)> {
-        self.parts().enumerate().filter_map(move |(index, part)| Some((part, self.counterpart(index, old)?)))
+        self.parts().enumerate().filter_map(move |(index, part)| {
+            Some((part, self.counterpart(index, old).filter(|old| self.could_have_given(index, old))?))
+        })
+    }
+
+    /// Whether a part of `old` is unlike all the samples.
+    pub fn seems_changed(&self, old: &str) -> bool {
+        (0..self.parts.len())
+            .any(|index| self.counterpart(index, old).is_some_and(|it| !self.could_have_given(index, it)))
     }
 
     /// The text with these parts replaced, and whether those are all.
@@ -66,16 +76,18 @@ impl Text {
         (text, self.parts().all(|part| replacements.contains_key(part)))
     }
 
-    /// Whether `old` has the length, the start and the end that both renderings have. If not, an input has changed.
-    fn could_have_given(&self, old: &str) -> bool {
-        let length = self.content.len();
-        let has_other_length = length >= SHORTEST_PASSWORD && length == self.other.len() && length != old.len();
-        let [text, other, old] = [&self.content, &self.other, old].map(|it| it.trim_end_matches('=').as_bytes());
-        let start = |it: &[u8]| text.iter().zip(it).take_while(|(a, b)| a == b).count();
-        let end = |it: &[u8]| text.iter().rev().zip(it.iter().rev()).take_while(|(a, b)| a == b).count();
-        let lacks =
-            |shared: &dyn Fn(&[u8]) -> usize| shared(other) >= SHORTEST_AFFIX && shared(old) + 1 < shared(other);
-        !has_other_length && !lacks(&start) && !lacks(&end)
+    /// Whether `old` has the length, the start and the end that this part has in all renderings.
+    fn could_have_given(&self, index: usize, old: &str) -> bool {
+        let part = &self.content[self.parts[index].clone()];
+        let samples: Vec<_> = self.samples.iter().filter_map(|sample| self.counterpart(index, sample)).collect();
+        if part.contains(PEM) || samples.is_empty() {
+            return true;
+        }
+        let start = |other: &str| part.bytes().zip(other.bytes()).take_while(|(a, b)| a == b).count();
+        let end = |other: &str| part.bytes().rev().zip(other.bytes().rev()).take_while(|(a, b)| a == b).count();
+        let length = |other: &str| usize::from(part.len() >= SHORTEST_PASSWORD && part.len() == other.len());
+        let is_alike = |shared: &dyn Fn(&str) -> usize| samples.iter().any(|sample| shared(sample) <= shared(old));
+        is_alike(&start) && is_alike(&end) && is_alike(&length)
     }
 
     fn counterpart<'b>(&self, index: usize, old: &'b str) -> Option<&'b str> {
@@ -85,7 +97,7 @@ impl Text {
             return words(old).into_iter().filter(|word| word.starts_with(PEM)).nth(earlier_blocks);
         }
         if end - start == text.len() {
-            return Some(old).filter(|old| !old.is_empty() && self.could_have_given(old));
+            return Some(old).filter(|old| !old.is_empty());
         }
         let after_previous = index.checked_sub(1).map_or(0, |previous| self.parts[previous].end);
         let before_next = self.parts.get(index + 1).map_or(text.len(), |next| next.start);

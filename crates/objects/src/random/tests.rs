@@ -9,10 +9,16 @@ fn config_map(texts: &[String]) -> Object {
     json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": { "name": "a" }, "data": data }).try_into().unwrap()
 }
 
-/// Renders the old texts once and the new ones twice. Gives the texts that result, and how many are fresh.
+/// Renders the new texts as often as it takes. Gives the texts that result, and how many are fresh.
 fn upgrade(old: &[String], new: impl Fn() -> Vec<String>) -> (Vec<String>, usize) {
     let (mut first, second) = ([config_map(&new())], [config_map(&new())]);
-    let settled = Randomness::between(&first, &second).settle(&mut first, &[(0, config_map(old))].into());
+    let (mut randomness, earlier) = (Randomness::between(&first, &second), [(0, config_map(old))].into());
+    for _ in 0..MORE_SAMPLES {
+        if randomness.is_in_doubt(&earlier) {
+            randomness.add_sample(&first, &[config_map(&new())]);
+        }
+    }
+    let settled = randomness.settle(&mut first, &earlier);
     let texts = first[0].json()["data"].as_object().unwrap().values().map(|it| it.as_str().unwrap().to_owned());
     (texts.collect(), settled.fresh.len())
 }
@@ -101,4 +107,29 @@ fn a_text_that_the_chart_cannot_give_any_more_is_renewed(
     let (texts, fresh) =
         upgrade(&[format!("{old_start}{}", password(old_length))], || vec![format!("{start}{}", password(length))]);
     assert_eq!((texts[0].strip_prefix(start).map(str::len), fresh), (Some(length), 1));
+}
+
+#[rstest]
+#[case("v1PW", "v2PW")]
+#[case("PW1", "PW2")]
+#[case("a-PW", "b-PW")]
+#[case("db://app:user1PW@host:5432", "db://app:user2PW@host:5432")]
+#[case("db://app:PWa@host:5432", "db://app:PWb@host:5432")]
+fn one_changed_character_that_touches_a_password_is_not_lost(#[case] old: &str, #[case] new: &str) {
+    let (start, end) = new.split_once("PW").unwrap();
+    for seed in 0..200 {
+        fastrand::seed(seed);
+        let (texts, _) = upgrade(&fill(&[old], &password(16)), || fill(&[new], &password(16)));
+        assert!(texts[0].starts_with(start) && texts[0].ends_with(end), "seed {seed}: {texts:?}");
+    }
+}
+
+#[test]
+fn random_bytes_stay_although_base64_often_ends_alike() {
+    for seed in 0..500 {
+        fastrand::seed(seed);
+        let key = || vec![STANDARD.encode(fastrand::u128(..).to_le_bytes())];
+        let kept = key();
+        assert_eq!(upgrade(&kept, key), (kept, 0), "seed {seed}");
+    }
 }

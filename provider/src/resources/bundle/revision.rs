@@ -8,7 +8,7 @@ use std::{
 use kubesync_objects::{
     Cluster, Object, ObjectId,
     bundle::{Memory, Operation, Record, Rendering, is_hook},
-    random::{Randomness, Settled},
+    random::{MORE_SAMPLES, Randomness, Settled},
 };
 use kubesync_plugin::{Diagnostic, Result};
 use kubesync_source::helm::Package;
@@ -127,10 +127,17 @@ impl Bundle {
             |all: &[Object], hooks| all.iter().filter(|it| is_hook(it) == hooks).map(Object::id).collect::<Vec<_>>();
         let [has_random_members, has_random_hooks] = [false, true].map(|it| names(&objects, it) != names(&again, it));
 
-        let randomness = Randomness::between(&objects, &again);
+        let mut randomness = Randomness::between(&objects, &again);
         let mut earlier = HashMap::new();
         for position in randomness.positions().into_iter().filter(|_| !rotates) {
             earlier.extend(earlier_self(&objects[position], former, cluster).await?.map(|it| (position, it)));
+        }
+        for _ in 0..MORE_SAMPLES / 2 {
+            if randomness.is_in_doubt(&earlier) {
+                for sample in helm.render(package, &release, call).await?.objects {
+                    randomness.add_sample(&objects, &self.shape(sample)?);
+                }
+            }
         }
         let random = randomness.settle(&mut objects, &earlier);
 
