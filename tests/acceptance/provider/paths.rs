@@ -119,6 +119,21 @@ fn a_lost_rendering_is_drift_and_loses_no_object() {
 }
 
 #[test]
+fn a_rendering_of_a_newer_format_is_refused() {
+    let (space, terraform) = setup();
+    terraform.sandbox.write("all.yaml", map("a", "{k: v}"));
+    terraform.config(&bundle_with("path = \"all.yaml\"")).apply();
+    let stored = renderings(&space).remove(0);
+    space.delete(&stored);
+    let name = &stored.name;
+    space.create(
+        "kubesync",
+        &format!("{{apiVersion: v1, kind: Secret, metadata: {{name: {name}, namespace: $NS}}, type: kubesync.io/rendering.v2}}"),
+    );
+    assert_says(&terraform.plan_fails(), &["newer kubesync wrote the rendering"]);
+}
+
+#[test]
 fn a_kustomization_is_built_with_the_base_beside_it() {
     let (space, terraform) = setup();
     terraform.sandbox.write("base/a.yaml", map("a", "{k: v}"));

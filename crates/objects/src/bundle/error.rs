@@ -59,6 +59,9 @@ pub enum Error {
     /// The inventory's format is unknown.
     #[error("a newer kubesync wrote the inventory {0}; upgrade the provider")]
     NewerInventory(Box<ObjectRef>),
+    /// The stored rendering's format is unknown.
+    #[error("a newer kubesync wrote the rendering {0}; upgrade the provider")]
+    NewerRendering(Box<ObjectRef>),
     /// The inventory's ConfigMap is someone else's, or has been damaged.
     #[error("{0} exists, and lacks the annotations of a bundle's inventory")]
     NotAnInventory(Box<ObjectRef>),

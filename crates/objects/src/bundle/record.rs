@@ -16,8 +16,9 @@ use crate::{
 /// The label that names the bundle, by its ApplySet's ID.
 const RENDERING_OF: &str = "kubesync.io/rendering-of";
 const PARTS: &str = "kubesync.io/parts";
-/// It has the version of the format.
-const TYPE: &str = "kubesync.io/rendering.v1";
+/// The Secret's type is this, and the version of the format.
+const TYPE: &str = "kubesync.io/rendering.";
+const VERSION: &str = "v1";
 /// A Secret holds 1 MiB.
 const PART_BYTES: usize = 900 << 10;
 
@@ -61,6 +62,9 @@ impl Bundle<'_> {
         let (mut record, mut part) = (Record { id: id.to_owned(), packed: Vec::new() }, 1);
         loop {
             let Some(secret) = self.cluster.get(&self.part(id, part)).await? else { return Ok(None) };
+            if secret.json()["type"].as_str().and_then(|it| it.strip_prefix(TYPE)).is_some_and(|it| it != VERSION) {
+                return Err(Error::NewerRendering(secret.reference().into()));
+            }
             let encoded = secret.json()["data"]["gzip"].as_str().unwrap_or_default();
             if STANDARD.decode_vec(encoded, &mut record.packed).is_err() {
                 return Ok(None);
@@ -79,7 +83,7 @@ impl Bundle<'_> {
             secret.set_label(RENDERING_OF, self.id());
             secret.set_annotation(PARTS, parts.len().to_string());
             self.record_mark().put_on(&mut secret);
-            secret.json_mut()["type"] = TYPE.into();
+            secret.json_mut()["type"] = format!("{TYPE}{VERSION}").into();
             secret.json_mut()["data"] = json!({ "gzip": STANDARD.encode(bytes) });
             self.cluster.apply(&secret, Apply::by(MANAGER)).await?;
         }
