@@ -84,7 +84,9 @@ impl Difference<'_> {
                 Some(Value::String(text)) if !is_retyped && !text.is_empty() && text.trim() == text => text.clone(),
                 Some(value) => as_flow(value, is_retyped),
             };
-            (text.len() <= LONGEST_INLINE).then_some(text)
+            // A map is only ever added or removed whole, so nothing has to be compared with it.
+            let longest = if value.as_ref().is_some_and(Value::is_object) { LONGEST_LINE } else { LONGEST_INLINE };
+            (text.len() <= longest).then_some(text)
         };
         match (inline(&old), inline(&new)) {
             (Some(old), Some(new)) => format!("{old} -> {new}"),
