@@ -324,3 +324,14 @@ fn an_object_whose_version_is_no_longer_served_is_still_destroyed() {
     terraform.destroy();
     assert!(!space.has("$NS.acme.com/v2/Gadget/a"));
 }
+
+#[test]
+fn a_create_is_two_dry_runs_and_one_write() {
+    let (space, terraform) = setup();
+    let relay = Relay::start(&space);
+    terraform.connect(&relay.settings()).config(&manifest("it", &config_map("a", "{}"), "")).apply();
+    let requests = relay.take();
+    let about_it = requests.iter().filter(|line| line.contains("/configmaps"));
+    let methods: Vec<_> = about_it.map(|line| (line.split(' ').next().unwrap(), line.contains("dryRun"))).collect();
+    assert_eq!(methods, [("POST", true), ("POST", true), ("PATCH", false)]);
+}

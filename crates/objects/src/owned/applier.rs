@@ -69,6 +69,15 @@ impl Applier<'_> {
         }
     }
 
+    /// Makes the object without reading first. None if the server refuses that, as it does if the object exists.
+    pub async fn try_create(&self, memory: &mut Memory) -> Result<Option<Object>, Error> {
+        prerequisites::ensure(self.cluster, &self.declared.object).await?;
+        match self.attempt(None, memory).await {
+            Err(Error::Write(error)) if !error.is_unanswered() && !error.is_transient() => Ok(None),
+            outcome => outcome,
+        }
+    }
+
     /// Asks the server what an apply would do, and stores nothing.
     pub async fn review(&self, live: Option<&Object>, memory: &Memory) -> Outlook {
         let Some(live) = live.filter(|live| !live.is_terminating()) else {

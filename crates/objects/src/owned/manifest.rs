@@ -169,9 +169,13 @@ impl Manifest<'_> {
     async fn apply(&mut self, claim: Claim, before: Option<&Object>, labels_unfinished: bool) -> Result<Object, Error> {
         let (object, marked) = (&self.declared.object, self.marked(&claim));
         self.cluster.await_kind(object.api_version(), object.kind()).await?;
-        let (live, mut memory) = (self.read().await?, self.memory.clone());
+        let (expects_none, mut memory) = (claim.history == History::New && !claim.adopt, self.memory.clone());
         let applier = Applier { labels_unfinished, ..self.applier(&marked, claim, before) };
-        let stored = applier.apply(live.as_ref(), &mut memory).await;
+        if expects_none && let Some(stored) = applier.try_create(&mut memory).await? {
+            *self.memory = memory;
+            return Ok(stored);
+        }
+        let stored = applier.apply(self.read().await?.as_ref(), &mut memory).await;
         *self.memory = memory;
         stored
     }
