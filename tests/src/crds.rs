@@ -11,12 +11,9 @@ pub fn shipped() -> Vec<Object> {
     [crds::config_sync().unwrap(), vec![crds::operator_config().unwrap()]].concat()
 }
 
-/// Their upstream originals. Where those are not at hand, this says so.
+/// Their upstream originals, if those are at hand.
 pub fn upstream() -> Option<Vec<Object>> {
-    let Some(folder) = std::env::var_os("KUBESYNC_TEST_CRDS") else {
-        eprintln!("skipped: KUBESYNC_TEST_CRDS does not name a folder with the upstream CRDs");
-        return None;
-    };
+    let folder = std::env::var_os("KUBESYNC_TEST_CRDS")?;
     let original = |ours: &Object| {
         let file = format!("{}.yaml", ours.defined_kind().unwrap().1.to_lowercase());
         yaml::objects(&files::read(&Path::new(&folder).join(file)).unwrap()).unwrap().remove(0).content

@@ -98,25 +98,17 @@ struct Difference {
 type Outcome = Option<(String, BTreeSet<String>)>;
 
 #[test]
+#[cfg_attr(not(has = "namespaces"), ignore = "needs user namespaces, IPv6 and ip")]
 fn we_connect_where_kubectl_does_as_the_same_user_by_the_same_route() {
     if std::env::var_os(ISOLATED).is_some() {
         return compare();
-    }
-    let unshare = || {
-        let mut unshare = Command::new("unshare");
-        unshare.args(["--user", "--map-root-user", "--net", "--mount", "sh", "-c", ISOLATE, "isolate"]);
-        unshare
-    };
-    if !unshare().arg("true").status().is_ok_and(|status| status.success()) {
-        return eprintln!(
-            "skipped: the comparison with kubectl, which needs Linux with user namespaces, IPv6 and `ip`"
-        );
     }
     // Nothing can be installed from inside.
     for tool in [Tool::Etcd, Tool::KubeApiserver, Tool::KubeControllerManager, Tool::Kubectl, Tool::Terraform] {
         block_on(Tools::from_env().unwrap().require(tool)).unwrap();
     }
-    let mut inside = unshare();
+    let mut inside = Command::new("unshare");
+    inside.args(["--user", "--map-root-user", "--net", "--mount", "sh", "-c", ISOLATE, "isolate"]);
     inside.arg(std::env::current_exe().unwrap()).args(["--nocapture", "we_connect_where_kubectl_does"]);
     for name in std::env::vars().map(|(name, _)| name).filter(|name| name.to_lowercase().ends_with("_proxy")) {
         inside.env_remove(name);

@@ -245,8 +245,9 @@ fn write_tree_and_overlay(sandbox: &Sandbox) {
 }
 
 #[test]
+#[cfg_attr(not(has = "config_sync"), ignore = "needs Config Sync in KUBESYNC_TEST_CONFIG_SYNC")]
 fn the_real_config_sync_gives_its_verdict_on_each_kind_of_folder() {
-    let Some(on_host) = crate::infra::config_sync::on_host() else { return };
+    let on_host = crate::infra::config_sync::on_host();
     let sandbox = Sandbox::default();
     write_tree_and_overlay(&sandbox);
     sandbox.write("repo/own/ns.yaml", namespace("config-management-system"));

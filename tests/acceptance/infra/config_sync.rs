@@ -58,33 +58,26 @@ resource "kubesync_repo_sync" "this" {
 }
 "#;
 
-/// The options that run it on the host; or says why there are none.
-pub fn on_host() -> Option<Vec<PathBuf>> {
-    let Some(folder) = std::env::var_os("KUBESYNC_TEST_CONFIG_SYNC").map(PathBuf::from) else {
-        eprintln!(
-            "skipped: a test on the real Config Sync; KUBESYNC_TEST_CONFIG_SYNC names a folder with its manifest.yaml and bin/"
-        );
-        return None;
-    };
-    let (manifest, programs) = (folder.join("manifest.yaml"), folder.join("bin"));
-    Some(vec![
-        "--engine=config-sync".into(),
-        "--config-sync-manifest".into(),
-        manifest,
-        "--config-sync-bin".into(),
-        programs,
-    ])
+/// The folder with its `manifest.yaml` and `bin/`.
+pub fn release() -> PathBuf {
+    std::env::var_os("KUBESYNC_TEST_CONFIG_SYNC").unwrap().into()
+}
+
+/// The options that run it on the host.
+pub fn on_host() -> Vec<PathBuf> {
+    let (manifest, programs) = (release().join("manifest.yaml"), release().join("bin"));
+    vec!["--engine=config-sync".into(), "--config-sync-manifest".into(), manifest, "--config-sync-bin".into(), programs]
 }
 
 #[tokio::test]
+#[cfg_attr(not(has = "config_sync"), ignore = "needs Config Sync in KUBESYNC_TEST_CONFIG_SYNC")]
 async fn the_providers_syncs_converge_against_the_real_manager() {
-    let Some(on_host) = on_host() else { return };
     let terraform = Tools::from_env().unwrap().require(Tool::Terraform).await.unwrap();
     let sandbox = Sandbox::default();
     sandbox.write("main.tf", SYNCS);
     let shop = kubesync_tests::in_repository("terraform/examples/quickstart/repository/platform/shop.yaml");
     sandbox.write("shop.yaml", files::read(&shop).unwrap());
-    kubesync(&sandbox, "up").args(on_host).assert().success();
+    kubesync(&sandbox, "up").args(on_host()).assert().success();
     kubesync(&sandbox, "install-provider").assert().success();
 
     for args in [
@@ -103,11 +96,11 @@ async fn the_providers_syncs_converge_against_the_real_manager() {
 }
 
 #[test]
+#[cfg_attr(not(has = "config_sync"), ignore = "needs Config Sync in KUBESYNC_TEST_CONFIG_SYNC")]
 fn a_scenario_passes_on_the_real_programs_and_reads_their_metrics() {
-    let Some(on_host) = on_host() else { return };
     let metric = "\n  - metric: { name: config_sync_declared_resources, equals: declared }";
     let sandbox = with_scenarios(&[("a", &[SYNC, metric])]);
-    kubesync(&sandbox, "run e2e").args(on_host).assert().success();
+    kubesync(&sandbox, "run e2e").args(on_host()).assert().success();
     assert_eq!(
         junit(&sandbox, "artifacts/junit_local-config-sync.xml"),
         ["set-up passed", "a passed", "teardown passed"]

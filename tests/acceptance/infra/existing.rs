@@ -71,8 +71,9 @@ async fn the_engine_gets_the_shipped_crds_whatever_the_environment_says() {
 
 /// The whole suite runs on the shipped CRDs. These scenarios have the engine write each part of a status.
 #[tokio::test]
+#[cfg_attr(not(has = "crds"), ignore = "needs the upstream CRDs in KUBESYNC_TEST_CRDS")]
 async fn the_upstream_crds_accept_what_the_engine_writes() {
-    let Some(upstream) = kubesync_tests::crds::upstream() else { return };
+    let upstream = kubesync_tests::crds::upstream().unwrap();
     let sandbox = Sandbox::default();
     let (local, cluster) = local_cluster::start(&sandbox).await;
     kubesync_tests::crds::install(&cluster, &upstream).await;

@@ -5,16 +5,10 @@ use super::*;
 
 const USERS_KUBECONFIG: (&str, &str) = ("home/.kube/config", "# not to be touched\n");
 
-/// Takes the one turn on kind, whose clusters are too heavy to start side by side; or says why there is none.
-pub async fn turn() -> Option<MutexGuard<'static, ()>> {
+/// Takes the one turn on kind, whose clusters are too heavy to start side by side.
+pub async fn turn() -> MutexGuard<'static, ()> {
     static KIND: Mutex<()> = Mutex::const_new(());
-    if std::env::var_os("KUBESYNC_TEST_KIND").is_none() {
-        eprintln!(
-            "skipped: a test on kind, which needs Docker and kind; scripts/test sets KUBESYNC_TEST_KIND if it has them"
-        );
-        return None;
-    }
-    Some(KIND.lock().await)
+    KIND.lock().await
 }
 
 fn docker(args: &[&str]) -> String {
@@ -54,8 +48,9 @@ impl Drop for Image {
 }
 
 #[tokio::test]
+#[cfg_attr(not(has = "kind"), ignore = "needs Docker, and KUBESYNC_TEST_KIND")]
 async fn a_run_on_kind_gets_its_workers_configuration_and_images_and_exports_logs_after_a_failure() {
-    let Some(_turn) = turn().await else { return };
+    let _turn = turn().await;
     let pods = format!(
         "
   - commit: {{ write: {{ a.yaml: {} }} }}

@@ -14,22 +14,18 @@ use super::*;
 const INHERITED: &str = "config_sync_resource_ns_count metric names should not contain abbreviated units";
 
 #[tokio::test]
+#[cfg_attr(not(has = "prometheus"), ignore = "needs prometheus and promtool")]
 async fn prometheus_accepts_the_built_in_engines_metrics() {
     judge(Vec::new()).await;
 }
 
 #[tokio::test]
+#[cfg_attr(not(all(has = "prometheus", has = "config_sync")), ignore = "needs prometheus, promtool and Config Sync")]
 async fn prometheus_accepts_the_metrics_of_config_sync_on_the_host() {
-    if let Some(on_host) = config_sync::on_host() {
-        judge(on_host).await;
-    }
+    judge(config_sync::on_host()).await;
 }
 
 async fn judge(options: Vec<PathBuf>) {
-    if ["promtool", "prometheus"].iter().any(|program| Command::new(program).arg("--version").output().is_err()) {
-        eprintln!("skipped: the check of the metrics' text, which needs promtool and prometheus on PATH");
-        return;
-    }
     let sandbox = Sandbox::default();
     kubesync(&sandbox, "up").args(options).assert().success();
     let announcement = sandbox.read("ledger/dev/engine.out");

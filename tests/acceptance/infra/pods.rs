@@ -73,8 +73,9 @@ pub fn image_of(sandbox: &Sandbox, programs: &[PathBuf]) -> Image {
 }
 
 #[tokio::test]
+#[cfg_attr(not(has = "kind"), ignore = "needs Docker, and KUBESYNC_TEST_KIND")]
 async fn the_engine_in_a_pod_plays_every_race_and_sweep_deletes_the_cluster_of_a_killed_run() {
-    let Some(_turn) = kind::turn().await else { return };
+    let _turn = kind::turn().await;
     let sandbox = with_scenarios(&[("a", &[SYNC, STEPS]), ("an-operator", &[OPERATOR_STEPS]), ("zz-hangs", &[HANG])]);
     let mut cases = vec!["a".to_owned(), "an-operator".to_owned()];
     for file in files::list(&in_repository("harness/scenarios/races")).unwrap() {
@@ -110,8 +111,9 @@ async fn the_engine_in_a_pod_plays_every_race_and_sweep_deletes_the_cluster_of_a
 }
 
 #[tokio::test]
+#[cfg_attr(not(has = "kind"), ignore = "needs Docker, and KUBESYNC_TEST_KIND")]
 async fn kube_controller_manager_in_a_pod_plays_the_example_suite() {
-    let Some(_turn) = kind::turn().await else { return };
+    let _turn = kind::turn().await;
     let sandbox = Sandbox::default();
     let image = image_of(&sandbox, &[Tools::from_env().unwrap().require(Tool::KubeControllerManager).await.unwrap()]);
     let suite = in_repository("harness/examples/deployments-in-a-pod");

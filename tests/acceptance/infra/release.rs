@@ -91,11 +91,8 @@ fn registry(released: &Path, key: &str, path: &str) -> Option<Vec<u8>> {
 }
 
 #[test]
+#[cfg_attr(not(has = "release_tools"), ignore = "needs Linux, gpg, zip and shasum")]
 fn what_is_published_is_complete_signed_and_installs_from_a_registry() {
-    let has = |program| Command::new(program).arg("--version").output().is_ok();
-    if !["gpg", "zip", "shasum"].into_iter().all(has) || Platform::HOST.os != "linux" {
-        return eprintln!("skipped: the release's files, which needs gpg, zip, shasum and Linux's SSL_CERT_FILE");
-    }
     let publisher = Publisher(Sandbox::default());
     let sandbox = &publisher.0;
     files::create_private_dir(&sandbox.path("gnupg")).unwrap();

@@ -106,8 +106,9 @@ async fn a_changed_file_is_a_commit_that_gets_synced_and_a_foreign_commit_is_dri
 }
 
 #[tokio::test]
+#[cfg_attr(not(has = "kind"), ignore = "needs Docker, and KUBESYNC_TEST_KIND")]
 async fn the_quickstart_runs_on_kind_and_its_destroy_leaves_no_container() {
-    let Some(_turn) = kind::turn().await else { return };
+    let _turn = kind::turn().await;
     let checkout = Checkout::new(Tool::Terraform).await;
     checkout.sandbox.write(&format!("{QUICKSTART}/terraform.tfvars"), r#"backend = "kind""#);
     checkout.apply();

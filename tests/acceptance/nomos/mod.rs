@@ -157,14 +157,9 @@ fn seeds() -> Range<u64> {
 }
 
 #[test]
+#[cfg_attr(not(has = "config_sync"), ignore = "needs Config Sync in KUBESYNC_TEST_CONFIG_SYNC")]
 fn the_passes_agree_with_nomos() {
-    let Some(release) = std::env::var_os("KUBESYNC_TEST_CONFIG_SYNC").map(PathBuf::from) else {
-        return eprintln!("skipped: KUBESYNC_TEST_CONFIG_SYNC does not name a folder with Config Sync's programs");
-    };
-    let program = release.join("bin/nomos");
-    if !program.exists() {
-        return eprintln!("skipped: there is no {}", program.display());
-    }
+    let program = crate::infra::config_sync::release().join("bin/nomos");
     let (mut tally, mut objects, mut differing) = (BTreeMap::<u16, u32>::new(), (0, 0), Vec::new());
     for seed in seeds() {
         let (case, scratch) = (Case::new(seed), tempfile::tempdir().unwrap());

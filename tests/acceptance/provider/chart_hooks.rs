@@ -57,8 +57,9 @@ fn story(space: &Space, act: impl FnOnce()) -> Vec<String> {
 }
 
 #[test]
+#[cfg_attr(not(has = "kind"), ignore = "needs Docker, and KUBESYNC_TEST_KIND")]
 fn on_kind_hooks_run_and_waits_end_as_with_helm() {
-    let Some(_turn) = block_on(kind::turn()) else { return };
+    let _turn = block_on(kind::turn());
     let image = image_of(&Sandbox::default(), &["/bin/sh".into(), "/bin/sleep".into()]);
     let world = World::on(&Backend::Kind(Options { load_images: vec![image.0.clone()], ..Options::default() }));
     let [ours, helms] = [(); 2].map(|()| Space::in_world(world.clone()));

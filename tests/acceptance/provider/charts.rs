@@ -111,17 +111,20 @@ fn a_plan_shows_fields_and_drift_and_the_crds_folder_is_upgraded() {
 }
 
 #[rstest]
-fn a_release_of_helm_is_taken_over_with_every_uid(#[values("adopt", "import", "moved")] way: &str) {
+#[case::adopt("adopt")]
+#[case::import("import")]
+#[cfg_attr(not(has = "providers"), ignore = "needs other providers in KUBESYNC_TEST_PROVIDERS")]
+#[case::moved("moved")]
+fn a_release_of_helm_is_taken_over_with_every_uid(#[case] way: &str) {
     let (space, terraform) = setup();
     copy_chart("shop", &space, &terraform);
-    if way != "moved" {
-        helm(&space, &terraform, "install", Some("{}")).assert().success();
-        assert_says(&terraform.config(&chart("{}", "", "")).plan_fails(), &["already exists"]);
-    } else if use_provider(&terraform, "hashicorp", "helm", &format!("kubernetes = {{ {} }}", config_path(&space))) {
+    if way == "moved" {
+        use_provider(&terraform, "hashicorp", "helm", &format!("kubernetes = {{ {} }}", config_path(&space)));
         let release = "resource \"helm_release\" \"it\" {\n name = \"it\"\n namespace = \"$NS\"\n chart = \"./chart\"\n wait = false\n}";
         terraform.config(release).apply();
     } else {
-        return;
+        helm(&space, &terraform, "install", Some("{}")).assert().success();
+        assert_says(&terraform.config(&chart("{}", "", "")).plan_fails(), &["already exists"]);
     }
     let crd = "apiextensions.k8s.io/v1/CustomResourceDefinition/shelves.$NS.acme.com";
     let uids =
@@ -150,6 +153,7 @@ metadata: {name: made-up}
 stringData:
   password: {{ $password | quote }}
   url: db://me:{{ $password }}@{{ .Values.host }}
+  joined: {{ .Values.host }}{{ randAlphaNum 20 }}
   ca.crt: {{ $authority.Cert | quote }}
   looked-up: {{ dig "data" "looked-up" (randAlpha 9 | b64enc) (lookup "v1" "Secret" .Release.Namespace "made-up") | b64dec | quote }}
 ---
@@ -170,6 +174,8 @@ fn what_a_chart_makes_up_stays_until_it_is_rotated() {
     told += &terraform.config(&chart("host: b", "", "")).converge();
     assert_says(&told, &["Values that the chart makes up stay as they are", "annotations.time: (made at apply)"]);
     first.insert("url".to_owned(), format!("db://me:{}@b", first["password"]));
+    assert!(values()["joined"].starts_with('b'));
+    first.insert("joined".to_owned(), values()["joined"].clone());
     assert_eq!(values(), first);
 
     told += &terraform.config(&chart("host: b", "rotation = 1", "")).converge();

@@ -34,14 +34,9 @@ fn setup() -> (Space, Terraform) {
     (space.clone(), Terraform::new(&space))
 }
 
-/// Lets a folder use another maker's provider, or says why it cannot.
-fn use_provider(terraform: &Terraform, maker: &str, name: &str, settings: &str) -> bool {
-    let Some(plugins) = std::env::var_os("KUBESYNC_TEST_PROVIDERS") else {
-        eprintln!(
-            "skipped: KUBESYNC_TEST_PROVIDERS does not name a plugin folder with the providers that people move from"
-        );
-        return false;
-    };
+/// Lets a folder use another maker's provider.
+fn use_provider(terraform: &Terraform, maker: &str, name: &str, settings: &str) {
+    let plugins = std::env::var_os("KUBESYNC_TEST_PROVIDERS").unwrap();
     // The packages put all under one maker, in a folder for the version and in that one for the platform.
     let only_child = |folder: std::path::PathBuf| folder.read_dir().unwrap().next().unwrap().unwrap().path();
     let folder =
@@ -49,7 +44,6 @@ fn use_provider(terraform: &Terraform, maker: &str, name: &str, settings: &str) 
     terraform.override_providers(&format!("\"{maker}/{name}\" = \"{}\"", folder.display()));
     terraform.require(&format!("{name} = {{ source = \"{maker}/{name}\" }}"));
     terraform.sandbox.write("other.tf", format!("provider \"{name}\" {{\n{settings}\n}}"));
-    true
 }
 
 /// The setting that names the space's cluster, in our provider and in others'.

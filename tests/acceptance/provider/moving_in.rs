@@ -44,11 +44,10 @@ fn an_import_removes_nothing_and_later_removals_really_happen() {
 #[case::hashicorp("hashicorp", "kubernetes", "manifest = yamldecode(TEXT)")]
 #[case::client_side("alekc", "kubectl", "yaml_body = TEXT\nwait_for_rollout = false")]
 #[case::server_side("alekc", "kubectl", "yaml_body = TEXT\nwait_for_rollout = false\nserver_side_apply = true")]
+#[cfg_attr(not(has = "providers"), ignore = "needs other providers in KUBESYNC_TEST_PROVIDERS")]
 fn a_moved_block_keeps_the_object_and_removed_fields_go(#[case] maker: &str, #[case] name: &str, #[case] body: &str) {
     let (space, terraform) = setup();
-    if !use_provider(&terraform, maker, name, &config_path(&space)) {
-        return;
-    }
+    use_provider(&terraform, maker, name, &config_path(&space));
     let secret = |data: &str| config_map("s", data).replace("ConfigMap", "Secret");
     let old = |label: &str, yaml: &str| {
         format!("resource \"{name}_manifest\" \"{label}\" {{\n{}\n}}\n", body.replace("TEXT", &format!("{yaml:?}")))
@@ -73,11 +72,10 @@ fn a_moved_block_keeps_the_object_and_removed_fields_go(#[case] maker: &str, #[c
 }
 
 #[test]
+#[cfg_attr(not(has = "providers"), ignore = "needs other providers in KUBESYNC_TEST_PROVIDERS")]
 fn a_typed_resource_is_moved_and_what_leaves_the_manifest_later_leaves_the_object() {
     let (space, terraform) = setup();
-    if !use_provider(&terraform, "hashicorp", "kubernetes", &config_path(&space)) {
-        return;
-    }
+    use_provider(&terraform, "hashicorp", "kubernetes", &config_path(&space));
     let typed = "resource \"kubernetes_config_map_v1\" \"a\" {\n metadata {\n name = \"a\"\n namespace = \"$NS\"\n }\n data = { k = 1, l = 2 }\n}";
     terraform.config(typed).apply();
     let before = uid(&space, "v1/ConfigMap/a");

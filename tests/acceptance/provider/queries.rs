@@ -44,6 +44,26 @@ fn a_query_finds_objects_and_syncs_and_what_it_generates_imports_them() {
 }
 
 #[test]
+fn a_query_finds_a_root_sync_and_what_it_generates_imports_it() {
+    let (space, terraform) = setup();
+    let sync = space.create(
+        "someone",
+        "{apiVersion: configsync.gke.io/v1beta1, kind: RootSync, spec: {git: {repo: 'file:///nowhere', auth: none, period: 1h}},
+          metadata: {name: $NS, namespace: config-management-system, labels: {found: $NS}}}",
+    );
+    let before = space.field(&sync, "metadata.uid");
+    let list =
+        "list \"kubesync_root_sync\" \"it\" {\n provider = kubesync\n config { label_selector = \"found=$NS\" }\n}";
+    terraform.sandbox.write("all.tfquery.hcl", space.expand(list));
+    terraform.config("").run(&["query", "-generate-config-out=found.tf"], 0);
+    terraform.sandbox.write("found.tf", terraform.sandbox.read("found.tf").replace("= true", "= false"));
+    assert_says(&terraform.converge(), &["1 imported, 0 added", "0 destroyed"]);
+    assert_eq!(space.field(&sync, "metadata.uid"), before);
+    terraform.destroy();
+    assert!(space.get(&sync).is_none());
+}
+
+#[test]
 fn an_identity_follows_its_object_to_another_name() {
     let (space, terraform) = setup();
     for name in ["a", "b"] {
@@ -55,11 +75,9 @@ fn an_identity_follows_its_object_to_another_name() {
 }
 
 #[test]
+#[cfg_attr(not(has = "oldest_terraform"), ignore = "needs KUBESYNC_TEST_OLDEST_TERRAFORM")]
 fn the_oldest_terraform_applies_changes_and_destroys() {
-    let Some(oldest) = std::env::var_os("KUBESYNC_TEST_OLDEST_TERRAFORM") else {
-        eprintln!("skipped: KUBESYNC_TEST_OLDEST_TERRAFORM does not name a terraform 1.5");
-        return;
-    };
+    let oldest = std::env::var_os("KUBESYNC_TEST_OLDEST_TERRAFORM").unwrap();
     let (space, terraform) = setup();
     let terraform = terraform.running(oldest.into());
     assert_says(&terraform.run(&["version"], 0), &["v1.5."]);

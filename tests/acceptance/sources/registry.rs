@@ -15,8 +15,6 @@ use kubesync_source::{
 use kubesync_tests::Sandbox;
 use rstest::rstest;
 
-use super::has;
-
 const TEMPLATE: &str = r#"apiVersion: v1
 kind: ConfigMap
 metadata: {name: "{{ .Release.Name }}", namespace: "{{ .Release.Namespace }}"}
@@ -49,10 +47,8 @@ fn remote(repository: &str, version: &str) -> Chart {
 }
 
 #[tokio::test]
+#[cfg_attr(not(has = "crane"), ignore = "needs crane")]
 async fn crane_finds_an_image_valid_and_gets_its_files() {
-    if !has("crane") {
-        return;
-    }
     let (registry, sandbox) = (start().await, Sandbox::default());
     let long = format!("{}/ü.yaml", "deep/".repeat(30) + "er");
     let digest = registry.shelf().push_image("team/config", "v1", &tree(&[("a", "one"), (&long, "two")])).unwrap();

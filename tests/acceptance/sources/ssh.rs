@@ -9,8 +9,6 @@ use kubesync_infra::{
 use kubesync_source::{Access, LIMIT, Program, Source, SshKey, git::Checkout};
 use kubesync_tests::Sandbox;
 
-use super::has;
-
 /// More than the 2 MiB that `ssh` takes before it must make room, and not to be compressed.
 fn large() -> Vec<u8> {
     let mut random = fastrand::Rng::with_seed(1);
@@ -27,10 +25,8 @@ async fn start(sandbox: &Sandbox) -> (SshServer, String) {
 }
 
 #[tokio::test]
+#[cfg_attr(not(has = "ssh"), ignore = "needs ssh")]
 async fn a_fetch_needs_the_right_key_and_the_right_host() {
-    if !has("ssh") {
-        return;
-    }
     let sandbox = Sandbox::default();
     let (server, url) = start(&sandbox).await;
     let mut generate = Program::bare("ssh-keygen", LIMIT);
@@ -54,10 +50,8 @@ async fn a_fetch_needs_the_right_key_and_the_right_host() {
 }
 
 #[tokio::test]
+#[cfg_attr(not(has = "ssh"), ignore = "needs ssh")]
 async fn the_server_only_lets_its_own_repositories_be_fetched() {
-    if !has("ssh") {
-        return;
-    }
     let sandbox = Sandbox::default();
     let (server, _) = start(&sandbox).await;
     Repository::create(&sandbox.path("private")).await.unwrap();

@@ -218,29 +218,4 @@ mod tests {
         let stall = Verdict::Stalled { reason: "Validation".to_owned(), message: message.to_owned() };
         assert_eq!(stall.is_hopeless(), is_hopeless);
     }
-
-    #[rstest]
-    #[case("synced", "synced at commit c88b111")]
-    #[case("apply-rejected", "sync: KNV2009: failed to apply ConfigMap")]
-    #[case("apply-rejected", "(ConfigMap basic/z in bad.yaml)")]
-    #[case("bad-branch-from-start", "source: KNV2004")]
-    #[case("bad-yaml", "source: KNV2001: yaml: line 2")]
-    #[case("conflict-reposync", "sync: KNV1060")]
-    #[case("crd-removed-cr-stays", "source: KNV1047")]
-    #[case("unknown-kind", "source: KNV1021")]
-    #[case("finalizing", "being deleted")]
-    #[case("spec-before-rewrite", "no status")]
-    #[case("spec-after-rewrite", "condition Reconciling")]
-    #[case("stalled-missing-secret", "stalled (Validation): KNV1061: Secret creds not found")]
-    #[case("still-syncing", "condition Syncing")]
-    fn statuses_written_by_config_sync_are_judged(#[case] name: &str, #[case] words: &str) {
-        let Some(folder) = std::env::var_os("KUBESYNC_TEST_STATUSES") else {
-            eprintln!("skipped: KUBESYNC_TEST_STATUSES does not name a folder with recorded statuses");
-            return;
-        };
-        let text = std::fs::read_to_string(std::path::Path::new(&folder).join(format!("{name}.yaml"))).unwrap();
-        let verdict = serde_saphyr::from_str::<SyncObject>(&text).unwrap().verdict(None);
-        assert!(verdict.to_string().contains(words), "{verdict}");
-        assert!(!verdict.is_hopeless());
-    }
 }
