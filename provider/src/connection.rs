@@ -24,15 +24,18 @@ pub struct ProviderConfig {
     /// apply to it.
     #[tf(block)]
     cluster: Attr<BTreeMap<String, Settings>>,
-    /// More such connections, as a map of objects with the same settings: for those that a `for` expression gives.
+    /// Further connections by name, each an object with the settings of a `cluster` block. Unlike blocks, they can come
+    /// from a `for` expression.
     #[tf(sensitive)]
     clusters: Attr<Dynamic>,
     /// A login or an authority for the charts of a repository or an OCI registry.
     #[tf(block)]
     pub registry: Attr<Vec<Registry>>,
-    /// Accepted for the sake of hashicorp/kubernetes' configurations. Labels that are not declared never cause a diff.
+    /// Has no effect, since labels that are not declared never cause a diff. It is accepted so that a provider block
+    /// of hashicorp/kubernetes can be reused.
     ignore_labels: Attr<Vec<Attr<String>>>,
-    /// Accepted for the same reason, and as needless.
+    /// Has no effect, since annotations that are not declared never cause a diff. It is accepted so that a provider
+    /// block of hashicorp/kubernetes can be reused.
     ignore_annotations: Attr<Vec<Attr<String>>>,
 }
 

@@ -15,6 +15,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 /// Check what this machine can run, and say how to mend what it cannot. Nothing is installed
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  kubesync doctor")]
 pub struct Args;
 
 enum Finding {

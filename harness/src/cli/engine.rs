@@ -20,6 +20,7 @@ use crate::host::{Node, network};
 
 /// Run the built-in sync engine until it is killed
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  kubesync engine --in-cluster --work-dir /tmp")]
 pub struct Args {
     /// A cluster whose Config Sync CRDs kubesync installed
     #[arg(long, value_name = "FILE", required_unless_present = "in_cluster")]
@@ -87,6 +88,7 @@ async fn announce(
 
 /// Run one of Config Sync's programs, from inside its network namespace
 #[derive(clap::Args)]
+#[command(after_help = "Example, as `kubesync engine` calls it:\n  kubesync isolated -- bin/reconciler")]
 pub struct Isolated {
     program: OsString,
     args: Vec<OsString>,

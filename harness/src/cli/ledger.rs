@@ -9,10 +9,11 @@ use super::{Exit, say, usage};
 /// The name that `up` and `down` use when they are given none.
 pub const DEFAULT_NAME: &str = "dev";
 
-/// Remove a cluster that was kept
+/// Remove a cluster that `up`, `run --keep` or Terraform left running
 #[derive(clap::Args)]
+#[command(after_help = "Examples:\n  kubesync down          the cluster of `kubesync up`\n  kubesync down staging")]
 pub struct Down {
-    /// As `kubesync ls` shows it
+    /// Its name, as `kubesync ls` shows it
     #[arg(default_value = DEFAULT_NAME)]
     name: Name,
 }
@@ -29,6 +30,7 @@ impl Down {
 
 /// List the clusters, engines and repositories that kubesync has on this machine
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  kubesync ls")]
 pub struct Ls;
 
 impl Ls {

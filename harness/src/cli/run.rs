@@ -17,6 +17,7 @@ use crate::run::{self, Options, Policy, Recorder};
 const EXAMPLES: &str = "\
 Examples:
   kubesync run --tag crd --repeat 10
+  kubesync run e2e/ --explore 20
   kubesync run e2e/ --cluster kind --shard 2/4 --retries 1 --deadline 30m
   kubesync run e2e/ --cluster existing --kubeconfig staging.yaml --engine installed";
 
@@ -56,7 +57,7 @@ pub struct Args {
     /// Play each scenario N more times, each with one request of the engine's or a controller's disturbed; all must end alike
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     explore: Option<u32>,
-    /// What picks the disturbances [default: a random one]
+    /// The seed that picks the disturbances, to replay a run [default: a random one]
     #[arg(long, value_name = "S", requires = "explore")]
     seed: Option<u64>,
     #[command(flatten)]

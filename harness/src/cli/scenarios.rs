@@ -74,6 +74,7 @@ impl Lint {
 
 /// List scenarios, with their tags and what each shows
 #[derive(clap::Args)]
+#[command(after_help = "Examples:\n  kubesync list       the built-in suite\n  kubesync list e2e/")]
 pub struct List {
     #[command(flatten)]
     paths: Paths,

@@ -9,6 +9,7 @@ use crate::{exit::Exit, terminal::say};
 
 /// Print a URL at which a repository can be read, and serve it until killed
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  kubesync serve-git config.git 127.0.0.1")]
 pub struct Args {
     /// A bare repository
     repository: PathBuf,

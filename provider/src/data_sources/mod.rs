@@ -24,7 +24,7 @@ pub struct Source {
 
 #[derive(Block)]
 struct ReadTimeout {
-    /// By default, `1m`.
+    /// For the read, with its waits and retries. By default, `1m`.
     read: Attr<Parsed<GoDuration>>,
 }
 

@@ -21,13 +21,13 @@ pub struct SyncStatus {
     namespace: Attr<String>,
     /// The commit to ask about, in full or abbreviated. By default, the one that was last fetched.
     commit: Attr<String>,
-    /// Whether that commit is applied, with no errors.
+    /// Whether `commit` is applied, with no errors.
     #[tf(computed)]
     synced: Attr<bool>,
     /// `Synced`, `Pending`, `Failed` or `Stalled`.
     #[tf(computed)]
     state: Attr<String>,
-    /// The state in words.
+    /// A sentence that explains `state`.
     #[tf(computed)]
     message: Attr<String>,
     /// The last commit that synced cleanly, if any has.

@@ -22,7 +22,7 @@ pub struct Token {
     audiences: Attr<Vec<Attr<String>>>,
     /// How long it lasts: `10m` or more, and by default `1h`. The server may choose otherwise.
     duration: Attr<Parsed<GoDuration>>,
-    /// The token.
+    /// The bearer token that the cluster issued.
     #[tf(computed, sensitive)]
     #[expect(clippy::struct_field_names, reason = "it is the attribute's name")]
     token: Attr<String>,

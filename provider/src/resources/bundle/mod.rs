@@ -98,7 +98,7 @@ pub struct Bundle {
     /// In a plan: each field that changes, with its old and its new value, and the hooks that will run.
     #[tf(computed)]
     changes: Attr<BTreeMap<String, String>>,
-    /// Stands for the objects of `path`, or for the chart and its settings. It changes when they do.
+    /// A hash of the objects of `path`, or of the chart and its settings. It changes when they do.
     #[tf(computed)]
     digest: Attr<String>,
     #[tf(flatten)]

@@ -28,7 +28,7 @@ pub struct TestCluster {
     /// The version of Kubernetes, such as `"1.32"` or `"1.32.3"`. The default is 1.34.
     #[tf(replace)]
     kubernetes: Attr<Parsed<Kubernetes>>,
-    /// kind's node image. The default is the variable `KUBESYNC_KIND_IMAGE`, else that of `kubernetes`.
+    /// kind's node image. The default is `$KUBESYNC_KIND_IMAGE`, else the pinned image of the `kubernetes` version.
     #[tf(replace)]
     node_image: Attr<String>,
     /// How many worker nodes to add to the kind cluster.
@@ -43,10 +43,10 @@ pub struct TestCluster {
     /// The administrator's kubeconfig.
     #[tf(computed, sensitive)]
     kubeconfig: Attr<String>,
-    /// A file that holds it, for kubectl.
+    /// The path of a file that holds the administrator's kubeconfig, for kubectl.
     #[tf(computed)]
     kubeconfig_path: Attr<String>,
-    /// Deadlines.
+    /// Deadlines, as durations such as `90s`.
     #[tf(block)]
     timeouts: Attr<Timeouts>,
     #[tf(flatten)]

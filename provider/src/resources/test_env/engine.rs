@@ -32,7 +32,7 @@ pub struct Engine {
     /// Where the built-in engine serves its metrics.
     #[tf(computed)]
     metrics_url: Attr<String>,
-    /// Deadlines.
+    /// Deadlines, as durations such as `90s`.
     #[tf(block)]
     timeouts: Attr<Timeouts>,
     #[tf(flatten)]

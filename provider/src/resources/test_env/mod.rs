@@ -31,13 +31,14 @@ fn ledger() -> Result<Ledger> {
     Ledger::from_env().map_err(failed("Cannot use the ledger"))
 }
 
-/// What ties a resource to its entry.
+// The attributes that tie a resource to its entry in the ledger. This is no doc comment, since that of a flattened
+// block opens the description of every resource that has it.
 #[derive(Block)]
 struct Kept {
     /// Its name in `kubesync ls`, and a suffix that is new each time it is made.
     #[tf(computed)]
     id: Attr<String>,
-    /// Whether all of it was there at the last refresh. If not, the next apply makes it again.
+    /// Whether it was intact and running at the last refresh. If not, the next apply makes it again.
     #[tf(computed)]
     alive: Attr<bool>,
 }
