@@ -18,7 +18,10 @@ fn fenced(page: &Path, language: &str) -> Vec<String> {
 }
 
 fn examples(language: &str) -> Vec<(PathBuf, String)> {
-    let pages = pages(&in_repository("docs")).into_iter().chain([in_repository("README.md")]);
+    // The tutorials' blocks are parts of a whole, which `tutorials` plays.
+    let tutorials = in_repository("docs/tutorials");
+    let pages = pages(&in_repository("docs")).into_iter().filter(|page| !page.starts_with(&tutorials));
+    let pages = pages.chain([in_repository("README.md")]);
     pages.flat_map(|page| fenced(&page, language).into_iter().map(move |example| (page.clone(), example))).collect()
 }
 

@@ -11,3 +11,4 @@ mod nomos;
 mod provider;
 mod releases;
 mod sources;
+mod tutorials;
