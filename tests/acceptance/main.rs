@@ -11,4 +11,5 @@ mod nomos;
 mod provider;
 mod releases;
 mod sources;
+mod tutorials;
 mod upstream;
