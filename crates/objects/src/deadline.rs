@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use backon::{BackoffBuilder as _, ExponentialBackoff, ExponentialBuilder};
 use kubesync_meta::duration::GoDuration;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -68,15 +69,22 @@ impl Deadline {
 }
 
 /// Growing pauses between tries, for what cannot be watched.
-#[derive(Debug, Default)]
-pub(crate) struct Backoff {
-    tries: u32,
-}
+#[derive(Debug)]
+pub(crate) struct Backoff(ExponentialBackoff);
 
 impl Backoff {
-    /// From 10 ms to 2 s, jittered so that parallel callers drift apart.
+    const FIRST: Duration = Duration::from_millis(15);
+    /// Jitter, which lets parallel callers drift apart, can double it.
+    const LAST: Duration = Duration::from_secs(1);
+
     pub(crate) fn next(&mut self) -> Duration {
-        self.tries = (self.tries + 1).min(12);
-        Duration::from_millis(10).mul_f64(1.5_f64.powf(f64::from(self.tries) + fastrand::f64()))
+        self.0.next().unwrap_or(Self::LAST)
+    }
+}
+
+impl Default for Backoff {
+    fn default() -> Self {
+        let pauses = ExponentialBuilder::new().with_min_delay(Self::FIRST).with_max_delay(Self::LAST).with_factor(1.5);
+        Self(pauses.with_jitter().without_max_times().build())
     }
 }

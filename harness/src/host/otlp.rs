@@ -9,7 +9,9 @@ use std::time::{Duration, Instant};
 use anyhow::bail;
 use kubesync_engine::Metrics;
 use kubesync_objects::Object;
-use prost::Message;
+use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequest as Export;
+use opentelemetry_proto::tonic::common::v1::{KeyValue, any_value};
+use opentelemetry_proto::tonic::metrics::v1::{Gauge, Histogram, Sum, metric::Data, number_data_point::Value};
 use tokio::net::UnixListener;
 use tonic::server::Grpc;
 use tonic::transport::Server;
@@ -56,7 +58,7 @@ pub(super) async fn receive(listener: UnixListener, collector: &Collector, pod: 
     let labels: Labels = labels.filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned()))).collect();
     let (collector, uid) = (collector.clone(), pod.uid().to_owned());
     let export = tower::service_fn(move |request: tonic::Request<Export>| {
-        let text = request.into_inner().to_prometheus(&labels);
+        let text = to_prometheus(request.get_ref(), &labels);
         collector.0.lock().unwrap_or_else(PoisonError::into_inner).insert(uid.clone(), (Instant::now(), text));
         std::future::ready(Ok(tonic::Response::new(())))
     });
@@ -69,42 +71,53 @@ pub(super) async fn receive(listener: UnixListener, collector: &Collector, pod: 
     bail!("the metrics receiver has stopped")
 }
 
-impl Export {
-    fn to_prometheus(&self, agent: &Labels) -> Families {
-        let mut families = Families::new();
-        for metric in self.resources.iter().flat_map(|it| &it.scopes).flat_map(|it| &it.metrics) {
-            let name = format!("config_sync_{}", metric.name);
-            let kind = match (&metric.histogram, &metric.sum) {
-                (Some(_), _) => "histogram",
-                (_, Some(_)) => "counter",
-                _ => "gauge",
-            };
-            let heading = Metrics::heading(&name, kind, &metric.description);
-            let (_, text) = families.entry(name).or_insert((heading, String::new()));
-            let mut sample = |suffix: &str, attributes: &[Attribute], bound: Option<String>, value: f64| {
-                let own =
-                    attributes.iter().map(|it| (it.key.replace('.', "_"), it.value.clone().unwrap_or_default().text));
-                let labels = agent.clone().into_iter().chain(own).chain(bound.map(|bound| ("le".to_owned(), bound)));
-                let escape = |value: &str| value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
-                let labels: Vec<_> = labels.map(|(name, value)| format!("{name}=\"{}\"", escape(&value))).collect();
-                writeln!(text, "config_sync_{}{suffix}{{{}}} {value}", metric.name, labels.join(",")).ok();
-            };
-            for point in metric.gauge.iter().chain(&metric.sum).flat_map(|it| &it.points) {
-                sample("", &point.attributes, None, point.double + float(point.integer.into()));
-            }
-            for point in metric.histogram.iter().flat_map(|it| &it.points) {
-                let bounds = point.bounds.iter().map(f64::to_string).chain(["+Inf".to_owned()]);
-                let mut total = 0;
-                for (bound, count) in bounds.zip(&point.buckets) {
-                    total += i128::from(*count);
-                    sample("_bucket", &point.attributes, Some(bound), float(total));
-                }
-                sample("_sum", &point.attributes, None, point.sum);
-                sample("_count", &point.attributes, None, float(total));
+fn to_prometheus(export: &Export, agent: &Labels) -> Families {
+    let mut families = Families::new();
+    for metric in export.resource_metrics.iter().flat_map(|it| &it.scope_metrics).flat_map(|it| &it.metrics) {
+        let (kind, numbers, histograms) = match &metric.data {
+            Some(Data::Gauge(Gauge { data_points })) => ("gauge", &data_points[..], &[][..]),
+            Some(Data::Sum(Sum { data_points, .. })) => ("counter", &data_points[..], &[][..]),
+            Some(Data::Histogram(Histogram { data_points, .. })) => ("histogram", &[][..], &data_points[..]),
+            // Config Sync sends no other kind.
+            _ => continue,
+        };
+        let name = format!("config_sync_{}", metric.name);
+        let heading = Metrics::heading(&name, kind, &metric.description);
+        let (_, text) = families.entry(name).or_insert((heading, String::new()));
+        let mut sample = |suffix: &str, attributes: &[KeyValue], bound: Option<String>, value: f64| {
+            let bound = bound.map(|bound| ("le".to_owned(), bound));
+            let labels = agent.clone().into_iter().chain(attributes.iter().map(label)).chain(bound);
+            let escape = |value: &str| value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
+            let labels: Vec<_> = labels.map(|(name, value)| format!("{name}=\"{}\"", escape(&value))).collect();
+            writeln!(text, "config_sync_{}{suffix}{{{}}} {value}", metric.name, labels.join(",")).ok();
+        };
+        for point in numbers {
+            match point.value {
+                Some(Value::AsDouble(value)) => sample("", &point.attributes, None, value),
+                Some(Value::AsInt(value)) => sample("", &point.attributes, None, float(value.into())),
+                None => {}
             }
         }
-        families
+        for point in histograms {
+            let bounds = point.explicit_bounds.iter().map(f64::to_string).chain(["+Inf".to_owned()]);
+            let mut total = 0;
+            for (bound, count) in bounds.zip(&point.bucket_counts) {
+                total += i128::from(*count);
+                sample("_bucket", &point.attributes, Some(bound), float(total));
+            }
+            sample("_sum", &point.attributes, None, point.sum());
+            sample("_count", &point.attributes, None, float(total));
+        }
     }
+    families
+}
+
+fn label(attribute: &KeyValue) -> (String, String) {
+    let text = match attribute.value.as_ref().and_then(|it| it.value.as_ref()) {
+        Some(any_value::Value::StringValue(text)) => text.clone(),
+        _ => String::new(),
+    };
+    (attribute.key.replace('.', "_"), text)
 }
 
 #[expect(clippy::cast_precision_loss, reason = "Prometheus has only floats")]
@@ -112,104 +125,31 @@ fn float(number: i128) -> f64 {
     number as f64
 }
 
-// The parts of OTLP's `ExportMetricsServiceRequest` that Config Sync fills in.
-
-#[derive(Message)]
-struct Export {
-    #[prost(message, repeated, tag = "1")]
-    resources: Vec<Resource>,
-}
-
-#[derive(Message)]
-struct Resource {
-    #[prost(message, repeated, tag = "2")]
-    scopes: Vec<Scope>,
-}
-
-#[derive(Message)]
-struct Scope {
-    #[prost(message, repeated, tag = "2")]
-    metrics: Vec<Metric>,
-}
-
-#[derive(Message)]
-struct Metric {
-    #[prost(string, tag = "1")]
-    name: String,
-    #[prost(string, tag = "2")]
-    description: String,
-    #[prost(message, optional, tag = "5")]
-    gauge: Option<Numbers>,
-    #[prost(message, optional, tag = "7")]
-    sum: Option<Numbers>,
-    #[prost(message, optional, tag = "9")]
-    histogram: Option<Histogram>,
-}
-
-#[derive(Message)]
-struct Numbers {
-    #[prost(message, repeated, tag = "1")]
-    points: Vec<NumberPoint>,
-}
-
-/// Only one of its two values is sent.
-#[derive(Message)]
-struct NumberPoint {
-    #[prost(double, tag = "4")]
-    double: f64,
-    #[prost(sfixed64, tag = "6")]
-    integer: i64,
-    #[prost(message, repeated, tag = "7")]
-    attributes: Vec<Attribute>,
-}
-
-#[derive(Message)]
-struct Histogram {
-    #[prost(message, repeated, tag = "1")]
-    points: Vec<HistogramPoint>,
-}
-
-#[derive(Message)]
-struct HistogramPoint {
-    #[prost(double, tag = "5")]
-    sum: f64,
-    #[prost(fixed64, repeated, tag = "6")]
-    buckets: Vec<u64>,
-    #[prost(double, repeated, tag = "7")]
-    bounds: Vec<f64>,
-    #[prost(message, repeated, tag = "9")]
-    attributes: Vec<Attribute>,
-}
-
-#[derive(Message)]
-struct Attribute {
-    #[prost(string, tag = "1")]
-    key: String,
-    #[prost(message, optional, tag = "2")]
-    value: Option<Text>,
-}
-
-#[derive(Clone, Message)]
-struct Text {
-    #[prost(string, tag = "1")]
-    text: String,
-}
-
 #[cfg(test)]
 mod tests {
+    use opentelemetry_proto::tonic::common::v1::AnyValue;
+    use opentelemetry_proto::tonic::metrics::v1::{
+        HistogramDataPoint, Metric, NumberDataPoint, ResourceMetrics, ScopeMetrics,
+    };
+
     use super::*;
 
     #[test]
     fn series_get_the_prefix_the_agents_labels_and_cumulative_buckets() {
-        let attributes = vec![Attribute { key: "a.b".into(), value: Some(Text { text: "say \"hi\"".into() }) }];
-        let gauge = Some(Numbers { points: vec![NumberPoint { double: 0.0, integer: 3, attributes }] });
-        let point = HistogramPoint { sum: 7.5, buckets: vec![1, 2], bounds: vec![5.0], attributes: Vec::new() };
-        let metrics = vec![
-            Metric { name: "declared".into(), gauge, ..Metric::default() },
-            Metric { name: "took".into(), histogram: Some(Histogram { points: vec![point] }), ..Metric::default() },
+        let value = Some(AnyValue { value: Some(any_value::Value::StringValue("say \"hi\"".into())) });
+        let attributes = vec![KeyValue { key: "a.b".into(), value, ..KeyValue::default() }];
+        let number = NumberDataPoint { value: Some(Value::AsInt(3)), attributes, ..NumberDataPoint::default() };
+        let (bucket_counts, explicit_bounds) = (vec![1, 2], vec![5.0]);
+        let buckets =
+            HistogramDataPoint { sum: Some(7.5), bucket_counts, explicit_bounds, ..HistogramDataPoint::default() };
+        let metrics = [
+            ("declared", Data::Gauge(Gauge { data_points: vec![number] })),
+            ("took", Data::Histogram(Histogram { data_points: vec![buckets], ..Histogram::default() })),
         ];
-        let export = Export { resources: vec![Resource { scopes: vec![Scope { metrics }] }] };
-        let families = export.to_prometheus(&[("pod".into(), "p".into())].into());
+        let metrics = metrics.map(|(name, data)| Metric { name: name.into(), data: Some(data), ..Metric::default() });
+        let scope_metrics = vec![ScopeMetrics { metrics: metrics.into(), ..ScopeMetrics::default() }];
+        let export = Export { resource_metrics: vec![ResourceMetrics { scope_metrics, ..ResourceMetrics::default() }] };
+        let families = to_prometheus(&export, &[("pod".into(), "p".into())].into());
         assert_eq!(
             families.values().flat_map(|(_, series)| series.lines()).collect::<Vec<_>>(),
             [
