@@ -118,12 +118,14 @@ fn hooks(event: Event, revision: &Revision) -> Vec<String> {
 /// What changes in the schemas of a CRD's versions, which run to thousands of lines and mostly repeat each other.
 #[derive(Default)]
 struct SchemaChanges {
-    /// The versions in which each line holds.
-    versions: BTreeMap<String, Vec<String>>,
+    /// The versions in which a field changes in a way.
+    versions: BTreeMap<(String, String), Vec<String>>,
     reworded: usize,
 }
 
 impl SchemaChanges {
+    const REMOVED: &str = "is removed";
+
     /// Returns false for a difference that is not in a schema.
     fn add(&mut self, difference: &Difference<'_>, describe: impl FnOnce() -> String) -> bool {
         let [_, _, Step::Key(version), within @ ..] = &difference.path.0[..] else { return false };
@@ -147,17 +149,62 @@ impl SchemaChanges {
                 self.reworded += 1;
                 return true;
             }
-            ([], None, _) => format!("{field} is added"),
-            ([], _, None) => format!("{field} is removed"),
-            _ => line(format!("{field} ({})", Path(rest.to_vec())), &describe()),
+            ([], None, _) => "is added".to_owned(),
+            ([], _, None) => Self::REMOVED.to_owned(),
+            _ => line(format!("({})", Path(rest.to_vec())), &describe()),
         };
         let version = version.values().filter_map(|name| name.as_str()).collect();
-        self.versions.entry(text.trim_start().to_owned()).or_default().push(version);
+        self.versions.entry((field, text)).or_default().push(version);
         true
     }
 
+    /// A type that many fields share changes in each, and gets one line. A removal can lose data, so each is named.
     fn lines(self) -> impl Iterator<Item = String> {
-        let reworded = (self.reworded > 0).then(|| format!("descriptions reworded: {}", self.reworded));
-        self.versions.into_iter().map(|(text, versions)| format!("{} {text}", versions.join(", "))).chain(reworded)
+        let mut alike = BTreeMap::<_, Vec<_>>::new();
+        for ((field, text), versions) in &self.versions {
+            let name = field.rsplit('.').next().filter(|_| text != Self::REMOVED).unwrap_or(field);
+            alike.entry((versions, name, text)).or_default().push(field.as_str());
+        }
+        let mut lines = Vec::new();
+        for ((versions, _, text), fields) in alike {
+            let versions = versions.join(", ");
+            if fields.len() < FOLDED_FROM {
+                lines.extend(fields.iter().map(|field| format!("{} {text}", format!("{versions} {field}").trim_end())));
+            } else {
+                lines.push(format!("{versions} {} (and in {} more places) {text}", fields[0], fields.len() - 1));
+            }
+        }
+        lines.sort();
+        lines.into_iter().chain((self.reworded > 0).then(|| format!("descriptions reworded: {}", self.reworded)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn a_change_to_a_shared_type_gets_one_line_unless_it_is_a_removal() {
+        let crd = |shared: Value| {
+            let shared = json!({ "properties": shared });
+            let schema = json!({ "openAPIV3Schema": { "properties": { "a": shared, "b": shared, "c": shared } } });
+            let mut crd = json!({ "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition" });
+            crd["metadata"] = json!({ "name": "anvils.acme.com" });
+            crd["spec"] = json!({ "versions": [{ "name": "v1", "schema": schema }] });
+            Object::try_from(crd).unwrap()
+        };
+        let (old, new, mut changes) = (crd(json!({ "old": {} })), crd(json!({ "new": {} })), SchemaChanges::default());
+        assert!(differences(&old, &new).iter().all(|difference| changes.add(difference, String::new)));
+        assert_eq!(
+            changes.lines().collect::<Vec<_>>(),
+            [
+                "v1 .a.new (and in 2 more places) is added",
+                "v1 .a.old is removed",
+                "v1 .b.old is removed",
+                "v1 .c.old is removed"
+            ]
+        );
     }
 }
