@@ -251,13 +251,15 @@ fn the_real_config_sync_gives_its_verdict_on_each_kind_of_folder() {
     let sandbox = Sandbox::default();
     write_tree_and_overlay(&sandbox);
     sandbox.write("repo/own/ns.yaml", namespace("config-management-system"));
+    sandbox.write("repo/nameless/role.yaml", format!("{ROLE}{{namespace: shop}}"));
     commit_all(&sandbox);
 
-    let mut args = vec!["repo/overlay", "repo/tree", "repo/own"];
+    let mut args = vec!["repo/overlay", "repo/tree", "repo/own", "repo/nameless"];
     args.extend(on_host.iter().map(|arg| arg.to_str().unwrap()));
     let found = results(1, &sandbox, &args);
     let verdicts: Vec<_> = found.iter().map(|result| result["verdict"].as_str().unwrap()).collect();
-    assert_eq!(verdicts, ["passed", "passed", "failed"], "{found:#?}");
+    assert_eq!(verdicts, ["passed", "passed", "failed", "failed"], "{found:#?}");
+    assert_eq!(found[3]["errors"][0]["file"], "repo/nameless/role.yaml");
     has(&found[0], "created", "front");
     has(&found[1], "created", "reader");
     assert_eq!([&found[2]["errors"][0]["code"], &found[2]["errors"][0]["line"]], [&json!("1034"), &json!(4)]);
@@ -289,6 +291,11 @@ fn folders_share_a_cluster_and_are_each_judged_alone() {
     sandbox.write("repo/uses/plums.yaml", config_map("shop", "plums", ""));
     sandbox.write("repo/empty/README.md", "");
     sandbox.write("repo/elsewhere/a.yaml", annotated("a", "configsync.gke.io/cluster-name-selector: eu"));
+    let selector = "apiVersion: configmanagement.gke.io/v1\nkind: NamespaceSelector\nmetadata: {name: none}";
+    let annotation = "annotations: {configmanagement.gke.io/namespace-selector: none}";
+    let uncopied =
+        format!("{selector}\nspec: {{selector: {{matchLabels: {{a: b}}}}}}\n---\n{ROLE}{{name: lonely, {annotation}}}");
+    sandbox.write("repo/elsewhere/b.yaml", uncopied);
     write_tree_and_overlay(&sandbox);
     let pod = "{metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}}";
     let web = format!(
@@ -315,6 +322,7 @@ fn folders_share_a_cluster_and_are_each_judged_alone() {
     has(&found[2], "warnings", "has no manifests");
     has(&found[3], "warnings", "give --cluster-name");
     has(&found[3], "warnings", "no object that is selected");
+    has(&found[3], "warnings", "Role lonely is not checked");
     has(&found[4], "created", "front");
     has(&found[5], "created", "reader");
     has(&found[6], "notes", "Deployment shop/web is assumed ready");
@@ -332,6 +340,7 @@ fn a_repo_sync_gets_a_verdict_for_each_cluster_within_its_role() {
     let found = results(1, &sandbox, &args.split(' ').collect::<Vec<_>>());
     assert_eq!([&found[0]["verdict"], &found[1]["verdict"]], ["passed", "failed"], "{found:#?}");
     assert_eq!(found[0]["unchecked"], json!(["Anvil.acme.com"]));
+    has(&found[0], "warnings", "is assumed to have all rights on Anvil.acme.com; the role edit gives none");
     has(&found[1], "errors", "forbidden");
     let args = "team --namespace shop --unknown-kinds assume --cluster-name eu --role admin";
     has(&results(0, &sandbox, &args.split(' ').collect::<Vec<_>>())[0], "created", "Role");

@@ -164,8 +164,14 @@ impl Revision {
         let likeness = |it: &&Manifest| (source_path.ends_with(it.path()), it.object.namespace() == Some(namespace));
         match named.rev().max_by_key(likeness) {
             Some(manifest) => Some(self.locate(manifest.path(), manifest.place(&[]).line)),
-            None => (!source_path.is_empty()).then(|| self.locate(source_path, None)),
+            None => (!source_path.is_empty()).then(|| self.locate(self.in_repository(source_path), None)),
         }
+    }
+
+    /// Config Sync names a file that it cannot read by its full path in a checkout of its own.
+    fn in_repository<'a>(&self, path: &'a str) -> &'a str {
+        let mut tails = path.match_indices('/').filter(|_| path.starts_with('/')).map(|(at, _)| &path[at + 1..]);
+        tails.find(|tail| self.copy.top().join(tail).is_file()).unwrap_or(path)
     }
 
     /// An engine's error, with the places of what it is about.

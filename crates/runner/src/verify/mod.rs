@@ -87,10 +87,12 @@ impl<'a> Verification<'a> {
         if let Ok(selection) = &selection {
             findings.warnings.extend(remarks::on_selection(&folder.now, selection, cluster_name));
         }
+        let to_copy: Vec<_> = selection.iter().flat_map(Selection::to_copy).map(|it| it.object.clone()).collect();
         let now = selection.and_then(|selection| plan(&folder.now, selection));
         let now = now.map_err(|problems| findings.errors = problems).ok();
         if let Some(plan) = &now {
             findings.warnings.extend(remarks::on_plan(&folder.now, plan));
+            findings.warnings.extend(remarks::on_copies(&folder.now, &to_copy, plan));
         }
         if folder.now.obstacle.is_some() {
             findings = Findings { unjudged: findings.unjudged, ..Findings::default() };

@@ -1,11 +1,13 @@
 //! What would sync, and is probably not what the author meant.
 
+use std::collections::HashSet;
+
 use kubesync_api::sync::{self, SyncKind, SyncObject};
 use kubesync_engine::{
     passes::{Files, Plan, Selection},
     resource,
 };
-use kubesync_objects::Object;
+use kubesync_objects::{Object, ObjectId};
 
 use super::{Location, Remark, folder::Revision};
 
@@ -47,6 +49,17 @@ pub fn on_plan(revision: &Revision, plan: &Plan) -> Vec<Remark> {
     }
     let stalls = plan.objects.iter().filter_map(|object| Some((object, stall(object)?)));
     stalls.map(|(object, why)| about(revision, object, format!("{object} would stall: {why}"))).collect()
+}
+
+/// No server judges an object whose selector picks no namespace.
+pub fn on_copies(revision: &Revision, originals: &[Object], plan: &Plan) -> Vec<Remark> {
+    let name = |object: &Object| ObjectId { namespace: None, ..object.id() };
+    let copied: HashSet<_> = plan.objects.iter().chain(&plan.withheld).map(name).collect();
+    let uncopied = originals.iter().filter(|it| !copied.contains(&name(it)));
+    let remark = |object| {
+        about(revision, object, format!("{object} is not checked, as its NamespaceSelector picks no Namespace here"))
+    };
+    uncopied.map(remark).collect()
 }
 
 /// Why the manager would refuse a declared sync.

@@ -138,6 +138,13 @@ impl Verification<'_> {
             return Ok(());
         }
 
+        if !self.findings.unchecked.is_empty() {
+            let (role, kinds) = (&self.settings.role, self.findings.unchecked.join(", "));
+            let text = format!(
+                "the RepoSync is assumed to have all rights on {kinds}; the role {role} gives none, unless your clusters add them to it"
+            );
+            self.findings.warnings.extend((role != "cluster-admin").then(|| text.into()));
+        }
         let role = ObjectRef::new(&format!("{RBAC}/v1"), "ClusterRole", None, &self.settings.role);
         if cluster.get(&role).await?.is_none() {
             return Err(StepError::failed(format_args!(
