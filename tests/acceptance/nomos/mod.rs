@@ -132,11 +132,13 @@ fn comparable(object: Object) -> String {
     if let Some(earlier) = annotations.get("configsync.gke.io/original-hnc-managed-by-value").cloned() {
         annotations["hnc.x-k8s.io/managed-by"] = earlier;
     }
-    let is_namespace = json["kind"] == "Namespace" && json["apiVersion"] == "v1";
+    let is_namespace = json["kind"] == "Namespace" && json["apiVersion"].as_str().is_some_and(|it| !it.contains('/'));
+    let is_in_tree = is_namespace && json["apiVersion"] == "v1";
     let is_stripped = |key: &str| {
         let is_own = key.starts_with("configsync.gke.io/") || key.starts_with("configmanagement.gke.io/");
-        let is_of_tree = key.contains("hnc.x-k8s.io/") || key == "client.lifecycle.config.k8s.io/deletion";
-        (is_own && key != "configmanagement.gke.io/managed") || (is_namespace && is_of_tree)
+        (is_own && key != "configmanagement.gke.io/managed")
+            || (is_in_tree && key.contains("hnc.x-k8s.io/"))
+            || (is_namespace && key == "client.lifecycle.config.k8s.io/deletion")
     };
     json.as_object_mut().unwrap().remove("status");
     let metadata = json["metadata"].as_object_mut().unwrap();

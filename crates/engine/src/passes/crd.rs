@@ -9,7 +9,7 @@ use super::{
     Code, Fault, Manifest, Scope,
     kinds::{CONFIG_MANAGEMENT, CRD},
     shape::{
-        Shape::{self, Fields, Flag, List, Map, MapOr, Number, Text, Whole},
+        Shape::{self, Fields, Flag, IfList, List, Map, MapOr, Number, Text, Whole},
         TEXTS, items, text,
     },
 };
@@ -25,7 +25,7 @@ static SCHEMA: Shape = Fields(&[
     (&["definitions", "patternProperties", "properties"], &Map(&SCHEMA)),
     (&["allOf", "anyOf", "oneOf"], &List(&SCHEMA)),
     (&["not"], &SCHEMA),
-    (&["items"], &MapOr(&SCHEMA, &List(&SCHEMA))),
+    (&["items"], &MapOr(&SCHEMA, &IfList(&SCHEMA))),
     (&["additionalItems", "additionalProperties"], &MapOr(&SCHEMA, &Flag)),
     (&["x-kubernetes-validations"], &List(&Fields(&[(&["fieldPath", "message", "messageExpression", "rule"], &Text)]))),
 ]);

@@ -100,6 +100,11 @@ impl Selection {
             && self.manifests.iter().any(selector::is_dynamic)
     }
 
+    /// The objects that are copied to the namespaces that a selector picks.
+    pub fn to_copy(&self) -> impl Iterator<Item = &Manifest> {
+        self.manifests.iter().filter(|it| it.object.annotation(kinds::BY_NAMESPACE_SELECTOR).is_some())
+    }
+
     /// Places the objects and checks them as a whole. `served` are the cluster's kinds, and `live` its Namespaces.
     pub fn plan(self, served: &Scopes, live: &[Object]) -> Result<Plan, Vec<Fault>> {
         let dynamic = self.is_dynamic();

@@ -88,8 +88,11 @@ pub fn assign(manifests: &mut [Manifest], served: &Scopes) -> Vec<Fault> {
         let kind = (object.group().to_owned(), object.kind().to_owned());
         manifest.scope = defined.get(&kind).copied().or_else(|| Scope::granted(object)).or(served.get(&kind).copied());
         if manifest.scope.is_none() {
-            let message =
-                format!("neither the cluster nor the source has a CRD for {} in {}", kind.1, object.api_version());
+            let message = format!(
+                "the cluster does not serve {} in {}, and the source has no CRD for it",
+                kind.1,
+                object.api_version()
+            );
             unknown.push(manifest.fault(Code::UnknownKind, &[], message));
         }
     }

@@ -11,6 +11,8 @@ pub enum Shape {
     Number,
     Time,
     List(&'static Shape),
+    /// Any value, whose items have this shape if it is a list.
+    IfList(&'static Shape),
     /// A map with any keys.
     Map(&'static Shape),
     /// A map in which each set of keys has a shape.
@@ -48,9 +50,10 @@ impl Shape {
             (Self::Whole, Value::Number(number)) if number.is_i64() => return None,
             (Self::Time, Value::String(text)) if is_time(text) => return None,
             (Self::MapOr(shape, _), Value::Object(_)) | (Self::MapOr(_, shape), _) => return shape.misfit(value),
-            (Self::List(shape), Value::Array(items)) => {
+            (Self::List(shape) | Self::IfList(shape), Value::Array(items)) => {
                 return items.iter().enumerate().find_map(|(index, item)| within(&index, shape, item));
             }
+            (Self::IfList(_), _) => return None,
             (Self::Map(shape), Value::Object(map)) => return map.iter().find_map(|(key, it)| within(key, shape, it)),
             (Self::Fields(fields), Value::Object(map)) => {
                 let shape_of = |key: &str| fields.iter().find(|(keys, _)| keys.contains(&key)).map(|(_, shape)| *shape);

@@ -80,6 +80,8 @@ fn read_text(path: &str, text: &[u8]) -> Result<Vec<Manifest>, Vec<Fault>> {
 #[case("RootSync root-sync", &[1069])]
 #[case("CustomResourceDefinition a", &[1048])]
 #[case("CustomResourceDefinition a | spec: {versions: [{served: 'true'}]}", &[1065])]
+#[case("CustomResourceDefinition a | spec: {versions: [{schema: {openAPIV3Schema: {items: [a]}}}]}", &[1065])]
+#[case("CustomResourceDefinition a | spec: {versions: [{schema: {openAPIV3Schema: {items: a}}}]}", &[1048])]
 #[case("CustomResourceDefinition a.configsync.gke.io | spec: {group: configsync.gke.io, names: {plural: a}}", &[1043])]
 #[case("Cluster a, annotations: {configsync.gke.io/cluster-name-selector: eu}", &[1004])]
 #[case("ConfigMap a, annotations: {configmanagement.gke.io/cluster-selector: none}", &[1013])]
