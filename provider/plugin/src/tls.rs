@@ -15,9 +15,13 @@ use crate::ServeError;
 
 /// An acceptor that admits only the holder of `client_pem`, and the certificate that it presents.
 pub(crate) fn acceptor(client_pem: &str) -> Result<(TlsAcceptor, CertificateDer<'static>), ServeError> {
-    let crypto = Arc::new(crypto::aws_lc_rs::default_provider());
+    // AWS-LC may take 40 ms to make its first random number, and a plan starts the provider three times.
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, which a local socket does not need")]
+    let crypto = Arc::new(crypto::ring::default_provider());
     let client = CertificateDer::from_pem_slice(client_pem.as_bytes())?;
-    let verifier = Pinned { client, algorithms: crypto.signature_verification_algorithms };
+    // Terraform's key is P-521, which ring lacks. To verify takes no random numbers.
+    let algorithms = crypto::aws_lc_rs::default_provider().signature_verification_algorithms;
+    let verifier = Pinned { client, algorithms };
     let server = rcgen::generate_simple_self_signed(["localhost".to_owned()])?;
     let mut config = ServerConfig::builder_with_provider(crypto)
         .with_safe_default_protocol_versions()?
@@ -84,7 +88,7 @@ mod tests {
     use super::*;
 
     fn identity() -> CertifiedKey<KeyPair> {
-        let signing_key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P521_SHA512).unwrap();
+        let signing_key = KeyPair::generate().unwrap();
         let mut params = rcgen::CertificateParams::new(["localhost".to_owned()]).unwrap();
         params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
         CertifiedKey { cert: params.self_signed(&signing_key).unwrap(), signing_key }
