@@ -5,6 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use backon::{BackoffBuilder as _, ExponentialBuilder};
 use kubesync_api::{
     keys,
     sync::{Condition, SyncKind, SyncObject},
@@ -28,8 +29,10 @@ use crate::{
 
 const FINALIZERS: [&str; 2] = ["configsync.gke.io/reconciler-manager", "configsync.gke.io/reconciler"];
 const FINALIZER_FAILURE: &str = "ReconcilerFinalizerFailure";
-const FIRST_RETRY: Duration = Duration::from_millis(20);
-const LONGEST_RETRY: Duration = Duration::from_secs(5);
+const RETRIES: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(20))
+    .with_max_delay(Duration::from_secs(5))
+    .without_max_times();
 
 #[derive(Debug, thiserror::Error)]
 enum Error {
@@ -72,22 +75,21 @@ impl Supervisor {
 
     /// Acts whenever it is woken, and retries what failed, until the future is dropped.
     pub async fn run(mut self, wake: Arc<Notify>) {
-        let mut pause = FIRST_RETRY;
+        let mut pauses = RETRIES.build();
         loop {
             let start = Instant::now();
             let outcome = self.reconcile(&wake).await;
             self.metrics.time(Timer::Reconcile, &[metrics::status(outcome.is_ok())], start);
             match outcome {
                 Ok(()) | Err(Error::Invalid(_)) => {
-                    pause = FIRST_RETRY;
+                    pauses = RETRIES.build();
                     wake.notified().await;
                 }
                 Err(error) => {
                     if !matches!(&error, Error::Cluster(error) if error.is_stale()) {
                         tracing::warn!("{error}");
                     }
-                    tokio::time::timeout(pause, wake.notified()).await.ok();
-                    pause = (pause * 2).min(LONGEST_RETRY);
+                    tokio::time::timeout(pauses.next().unwrap_or(Duration::MAX), wake.notified()).await.ok();
                 }
             }
         }

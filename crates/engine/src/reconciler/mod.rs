@@ -18,6 +18,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use backon::{BackoffBuilder as _, ExponentialBuilder};
 use kubesync_api::sync::{NamespaceStrategy, Stage, StageStatus, SyncError, SyncObject};
 use kubesync_objects::{Cluster, Selector};
 use kubesync_source::{Access, Snapshot};
@@ -39,8 +40,10 @@ use crate::{
     status::Status,
 };
 
-const FIRST_RETRY: Duration = Duration::from_millis(500);
-const LONGEST_RETRY: Duration = Duration::from_secs(8);
+const RETRIES: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(500))
+    .with_max_delay(Duration::from_secs(8))
+    .without_max_times();
 
 /// Why an attempt is made.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -103,7 +106,7 @@ impl Reconciler {
     pub async fn run(mut self, mut credentials: watch::Receiver<Access>) {
         let (complain, mut complaints) = mpsc::unbounded_channel();
         let (mut attempted, mut trigger) = (None, Trigger::Start);
-        let (mut retry_at, mut pause) = (None::<Instant>, FIRST_RETRY);
+        let (mut retry_at, mut pauses) = (None::<Instant>, RETRIES.build());
         let mut namespaces_changed = false;
         loop {
             let login = credentials.borrow_and_update().clone();
@@ -113,7 +116,7 @@ impl Reconciler {
             let succeeded = match self.fetcher.fetch(&login).await {
                 Ok(fetched) if attempted.as_ref() != Some(&fetched.revision) => {
                     tracing::info!("syncing commit {}", fetched.revision);
-                    (attempted, retry_at, pause) = (Some(fetched.revision.clone()), None, FIRST_RETRY);
+                    (attempted, retry_at, pauses) = (Some(fetched.revision.clone()), None, RETRIES.build());
                     let trigger = std::mem::replace(&mut trigger, Trigger::Commit);
                     Some(self.attempt(&fetched, trigger, &complain).await)
                 }
@@ -127,11 +130,8 @@ impl Reconciler {
                 }
             };
             match succeeded {
-                Some(true) => pause = FIRST_RETRY,
-                Some(false) if retry_at.is_none() => {
-                    retry_at = Some(Instant::now() + pause);
-                    pause = (pause * 2).min(LONGEST_RETRY);
-                }
+                Some(true) => pauses = RETRIES.build(),
+                Some(false) if retry_at.is_none() => retry_at = pauses.next().map(|pause| Instant::now() + pause),
                 _ => {}
             }
 
@@ -143,7 +143,7 @@ impl Reconciler {
                 Some((commit, error)) = complaints.recv() => {
                     if commit == self.declared.commit {
                         self.report.repair_failed(&commit, error);
-                        retry_at.get_or_insert(Instant::now() + pause);
+                        retry_at = retry_at.or_else(|| pauses.next().map(|pause| Instant::now() + pause));
                     }
                 }
             }
