@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt::Display};
 
-use kubesync_objects::{Cluster, Deadline, Nonce, Warning, drift::Drift};
+use kubesync_objects::{Cluster, Deadline, Nonce, Object, Warning, drift::Drift};
 use kubesync_plugin::{Attr, Block, Diagnostic, Result};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -45,6 +45,9 @@ pub struct Private<M> {
     /// The ID of a bundle's stored rendering.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rendering: Option<String>,
+    /// From the plan of a destroy to its apply: what stands in for the object that is to be deleted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub doomed: Option<Object>,
 }
 
 impl<M: Default + Serialize + DeserializeOwned> Private<M> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use kubesync_objects::{
     Cluster, Object, ObjectId, ObjectRef, Path,
-    deletion::Verdict,
+    deletion::{Verdict, stand_in},
     discretion::Discretion,
     owned::{self, Declared, Error, Holder, Mark, Memory, Rivals, Terms},
     secret::LAST_APPLIED,
@@ -245,7 +245,9 @@ impl Resource for Manifest {
     }
 
     async fn plan_destroy(&self, call: &mut Call) -> Result<()> {
-        self.owner(&self.declared(None)?).plan_destroy(call).await.map(drop)
+        let found = self.owner(&self.declared(None)?).plan_destroy(call).await?;
+        let doomed = found.filter(|(verdict, _)| *verdict == Verdict::Delete).and_then(|(_, live)| stand_in(&live));
+        call.set_private(&Private::<Memory> { doomed, ..Private::load(call)? })
     }
 
     async fn create(&mut self, call: &mut Call) -> Result<()> {
@@ -305,7 +307,11 @@ impl Resource for Manifest {
 
     async fn delete(&self, call: &mut Call) -> Result<()> {
         let (cluster, declared) = (self.common.connect(call, Phase::Delete).await?, self.declared(None)?);
-        match cluster.find(&declared.object.reference()).await.map_err(Explain::explain)? {
+        let live = match Private::<Memory>::load(call)?.doomed {
+            None => cluster.find(&declared.object.reference()).await.map_err(Explain::explain)?,
+            planned => planned,
+        };
+        match live {
             Some(live) => self.owner(&declared).delete(&cluster, &live, call).await,
             None => Ok(()),
         }

@@ -313,15 +313,21 @@ fn a_sensitive_value_of_a_failed_update_is_not_shown_as_drift() {
     assert!(!terraform.plan().contains("hush"));
 }
 
-#[test]
-fn an_object_whose_version_is_no_longer_served_is_still_destroyed() {
+#[rstest]
+fn an_object_whose_version_is_no_longer_served_is_still_destroyed(#[values(false, true)] is_planned_before: bool) {
     let (space, terraform) = setup();
     space.apply("vendor", GADGETS);
     terraform.config(&manifest("it", GADGET, "")).apply();
+    let destroy: &[&str] = if is_planned_before {
+        terraform.run(&["plan", "-destroy", "-out=saved"], 0);
+        &["apply", "saved"]
+    } else {
+        &["destroy", "-auto-approve"]
+    };
     let newer = "versions: [{name: v2, served: true, storage: false, schema: {openAPIV3Schema: {type: object}}}, {name: v1, served: false";
     space.apply("vendor", &GADGETS.replace("versions: [{name: v1, served: true", newer));
     kubesync_tests::block_on(space.cluster().await_kind(&space.expand("$NS.acme.com/v2"), "Gadget")).unwrap();
-    terraform.destroy();
+    terraform.run(destroy, 0);
     assert!(!space.has("$NS.acme.com/v2/Gadget/a"));
 }
 
@@ -334,4 +340,41 @@ fn a_create_is_two_dry_runs_and_one_write() {
     let about_it = requests.iter().filter(|line| line.contains("/configmaps"));
     let methods: Vec<_> = about_it.map(|line| (line.split(' ').next().unwrap(), line.contains("dryRun"))).collect();
     assert_eq!(methods, [("POST", true), ("POST", true), ("PATCH", false)]);
+}
+
+#[test]
+fn a_destroy_is_a_refresh_a_plan_and_one_deletion() {
+    let (space, terraform) = setup();
+    let relay = Relay::start(&space);
+    terraform.connect(&relay.settings()).config(&manifest("it", &config_map("a", "{}"), "")).apply();
+    relay.take();
+    terraform.destroy();
+    let requests = relay.take();
+    let about_it = requests.iter().filter(|line| line.contains("/configmaps"));
+    assert_eq!(about_it.map(|line| line.split(' ').next().unwrap()).collect::<Vec<_>>(), ["GET", "GET", "DELETE"]);
+    assert!(!space.has("v1/ConfigMap/a"));
+}
+
+#[rstest]
+#[case::edited("{data: {b: c}}", false)]
+#[case::kept("{metadata: {annotations: {helm.sh/resource-policy: keep}}}", true)]
+#[case::taken("{metadata: {annotations: {kubesync.io/nonce: another}}}", true)]
+fn an_object_that_changes_after_the_plan_of_its_destroy_is_judged_again(#[case] edit: &str, #[case] stays: bool) {
+    let (space, terraform) = setup();
+    terraform.config(&manifest("it", &config_map("a", "{}"), "")).apply();
+    terraform.run(&["plan", "-destroy", "-out=saved"], 0);
+    space.edit("other-tool", &space.target("v1/ConfigMap/a"), edit);
+    assert_eq!(terraform.run(&["apply", "saved"], 0).contains("left in place"), stays);
+    assert_eq!(space.has("v1/ConfigMap/a"), stays);
+}
+
+#[test]
+fn an_object_that_is_made_anew_after_the_plan_of_its_destroy_stays() {
+    let (space, terraform) = setup();
+    terraform.config(&manifest("it", &config_map("a", "{}"), "")).apply();
+    terraform.run(&["plan", "-destroy", "-out=saved"], 0);
+    space.delete(&space.target("v1/ConfigMap/a"));
+    space.create("other-tool", &config_map("a", "{b: c}"));
+    assert_says(&terraform.run(&["apply", "saved"], 0), &["left in place", "other-tool"]);
+    assert!(space.has("v1/ConfigMap/a"));
 }

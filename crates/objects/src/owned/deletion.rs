@@ -6,7 +6,7 @@ use kubesync_meta::keys::APPLYSET_PART_OF;
 use serde_json::json;
 
 pub use super::keep::Reason;
-use super::{Claim, Holder, MANAGER, Mark, NONCE, RELEASED, UNFINISHED};
+use super::{Claim, Holder, MANAGER, Mark, NONCE, RELEASED, UNFINISHED, is_precious, was_applied};
 use crate::{Apply, Cluster, Error, Object, ObjectId, Precondition, deadline::Backoff};
 
 /// What may become of an object.
@@ -26,6 +26,19 @@ pub fn verdict(claim: &Claim, live: &Object) -> Verdict {
         return Verdict::NotOurs;
     }
     claim.keep.clone().or_else(|| Reason::of(live)).map_or(Verdict::Delete, Verdict::Keep)
+}
+
+/// What [`start`] can take in place of an object whose verdict is to delete it, so that it need not be read again.
+///
+/// It has the mark, the uid and the resource version, so the server refuses the deletion if anything has changed since.
+/// That is not relied on for an object that holds data, nor on a server that keeps no `managedFields`.
+pub fn stand_in(doomed: &Object) -> Option<Object> {
+    let mut stand_in = Object::new(&doomed.reference());
+    stand_in.set_annotation(NONCE, doomed.annotation(NONCE)?);
+    for field in ["uid", "resourceVersion"] {
+        stand_in.json_mut()["metadata"][field] = doomed.json()["metadata"][field].clone();
+    }
+    (was_applied(doomed) && !is_precious(doomed) && !doomed.is_secret()).then_some(stand_in)
 }
 
 /// An object that a destroy or a prune leaves in the cluster.
@@ -91,14 +104,20 @@ pub async fn start(cluster: &Cluster, claim: &Claim, live: &Object) -> Result<Re
             None if live.is_terminating() => return Ok(Removal::Terminating(live)),
             None => match cluster.delete(&live.reference(), Precondition::Unchanged(&live)).await {
                 Ok(true) => return Ok(Removal::Terminating(live)),
-                deleted => deleted.map(|_| Removal::Gone),
+                Ok(false) if cluster.served(live.api_version(), live.kind()).await?.is_some() => {
+                    Ok(Some(Removal::Gone))
+                }
+                // Only its version has gone, perhaps.
+                deleted => deleted.map(|_| None),
             },
-            Some(kept @ Left::Kept(..)) => let_go(cluster, claim, &live).await.map(|()| Removal::Left(kept)),
-            Some(other) => Ok(Removal::Left(other)),
+            Some(kept @ Left::Kept(..)) => let_go(cluster, claim, &live).await.map(|()| Some(Removal::Left(kept))),
+            Some(other) => return Ok(Removal::Left(other)),
         };
         match outcome {
+            Ok(Some(removal)) => return Ok(removal),
+            Ok(None) => {}
             Err(error) if error.is_stale() || error.is_not_found() => cluster.pause(&mut backoff, error).await?,
-            outcome => return outcome,
+            Err(error) => return Err(error),
         }
         let Some(fresh) = cluster.find(&live.reference()).await? else { return Ok(Removal::Gone) };
         live = fresh;
