@@ -61,7 +61,7 @@ impl Explain for owned::Error {
         match self {
             Self::Cluster(error) => error.explain(),
             Self::Write(error) => error.explain(),
-            Self::Foreign(ref object, ref holder) if holder.is_kubesync() => {
+            Self::Foreign(ref object, ref holder) if holder.may_be_kubesync() => {
                 Diagnostic::error("The object is declared twice", format!("another resource manages {object}: it belongs to {holder}."))
                     .and("That may be in another state. Remove one of the two; to destroy this one leaves the other's work alone.")
                     .and("If you are moving it there, the first step is done: remove it here.")

@@ -14,7 +14,7 @@ use kubesync_plugin::{Diagnostic, Result};
 use crate::{
     Call,
     common::Common,
-    explain::{DESTROY_ANYWAY, HAND_OVER},
+    explain::{DESTROY_ANYWAY, HAND_OVER, list},
 };
 
 /// How a resource comes to declare an object.
@@ -79,6 +79,8 @@ pub struct Intent {
     /// It declares more, which is not known until the apply.
     pub is_partial: bool,
     pub deletes: Vec<Deletion>,
+    /// What it lets go of, and leaves in the cluster.
+    pub keeps: Vec<ObjectId>,
 }
 
 impl Intent {
@@ -93,9 +95,13 @@ impl Intent {
         }
         let provider = call.provider()?;
         let mut clusters = provider.intents.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let doubtful =
-            clusters.entry(common.cluster.get().cloned()).or_default().add(self).map_err(Conflict::explain)?;
-        for pruned in doubtful {
+        let plan = clusters.entry(common.cluster.get().cloned()).or_default();
+        let lost = plan.kept_in_vain(&self);
+        if !lost.is_empty() {
+            let detail = format!("Their Namespace or their CRD is deleted. Keep that too:\n{}", list(lost.iter()));
+            call.warn("Objects that are to be kept will be deleted", detail);
+        }
+        for pruned in plan.add(self).map_err(Conflict::explain)? {
             call.warn("A pruned object may be declared elsewhere", may_have_moved(&pruned));
         }
         Ok(())
@@ -153,6 +159,7 @@ struct Plan {
     deleted: HashMap<Name, Vec<Deletion>>,
     /// The Namespaces and CRDs among the deleted.
     containers: Vec<Deletion>,
+    kept: Vec<ObjectId>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -168,6 +175,16 @@ impl Plan {
     /// Those of an object whose namespace is spelt out.
     fn declarations(&self, object: &ObjectId) -> impl Iterator<Item = &Declared> {
         self.declared.get(&name(object)).into_iter().flatten().filter(|it| it.is_in(object.namespace.as_deref()))
+    }
+
+    /// The objects that one resource keeps and that go with a container of another's, where this is one of the two.
+    fn kept_in_vain(&self, intent: &Intent) -> Vec<ObjectId> {
+        let inside = |kept: &[ObjectId], deletions: &[Deletion]| {
+            let certain = deletions.iter().filter(|it| it.fate != Fate::Unknown);
+            let containers: Vec<_> = certain.filter_map(|it| it.container.as_ref()).collect();
+            kept.iter().filter(|id| containers.iter().any(|it| it.contains(id))).cloned().collect::<Vec<_>>()
+        };
+        [inside(&intent.keeps, &self.containers), inside(&self.kept, &intent.deletes)].concat()
     }
 
     /// Returns the pruned objects that another resource may turn out to declare, and that hold no data.
@@ -210,6 +227,7 @@ impl Plan {
             }
         }
         self.is_partial |= intent.is_partial;
+        self.kept.extend(intent.keeps);
         for deletion in intent.deletes {
             self.containers.extend(deletion.container.is_some().then(|| deletion.clone()));
             self.deleted.entry(name(&deletion.id)).or_default().push(deletion);
@@ -229,9 +247,9 @@ impl Plan {
 
     /// Whether one resource's deletion leaves another resource's object as the plan shows it.
     fn allows(&self, deletion: &Deletion, declared: &Declared) -> Result<(), Box<Conflict>> {
-        let is_deleted =
-            |it: &Declared| name(&it.id) == name(&deletion.id) && it.is_in(deletion.id.namespace.as_deref());
-        if is_deleted(declared) {
+        let (one, other) = (&declared.id, &deletion.id);
+        let is_namesake = (&one.name, &one.kind, &one.group) == (&other.name, &other.kind, &other.group);
+        if is_namesake && declared.is_in(other.namespace.as_deref()) {
             return match (deletion.fate, declared.how) {
                 // This is a resource that was renamed, or replaced. Its create and its destroy look out for each other.
                 (Fate::Destroyed, Declaration::Created | Declaration::TakenUp) | (Fate::Remade, _) => Ok(()),

@@ -88,7 +88,7 @@ impl Code {
     }
 
     /// Whether the error has this code.
-    pub fn marks(self, error: &SyncError) -> bool {
+    pub fn matches(self, error: &SyncError) -> bool {
         error.code.parse() == Ok(self as u16)
     }
 }

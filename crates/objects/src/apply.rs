@@ -1,4 +1,4 @@
-//! Applies and prunes many objects in dependency order. The provider's bundle and the engine share this.
+//! Applies and prunes many objects in dependency order.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -45,22 +45,6 @@ where
     Write: Future<Output = Result<Object, E>> + Send,
     E: From<Error>,
 {
-    apply_all_by(Rules::Strict, cluster, objects, order, write, keep).await
-}
-
-/// [`apply_all`] with a choice of what counts as ready.
-pub async fn apply_all_by<T, E, Write>(
-    rules: Rules,
-    cluster: &Cluster,
-    objects: &[Object],
-    order: &Order,
-    write: impl Fn(usize) -> Write + Sync,
-    keep: impl Fn(usize, Object) -> T + Sync,
-) -> Vec<Outcome<T, E>>
-where
-    Write: Future<Output = Result<Object, E>> + Send,
-    E: From<Error>,
-{
     let needed: HashSet<_> = order.needs.iter().flatten().copied().collect();
     let step = |position: usize| {
         let (object, needed, write, keep) = (&objects[position], &needed, &write, &keep);
@@ -71,7 +55,7 @@ where
             }
             let stored = write(position).await?;
             if needed.contains(&position) {
-                cluster.await_ready(&stored, rules).await?;
+                cluster.await_ready(&stored, Rules::Strict).await?;
             }
             Ok(keep(position, stored))
         }

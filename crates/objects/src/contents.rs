@@ -2,7 +2,10 @@
 
 use std::collections::HashSet;
 
-use crate::{Cluster, Error, Object, ObjectId, Selector, concurrently};
+use crate::{Cluster, Error, Kind, Object, ObjectId, Selector, concurrently};
+
+/// From this many, each kind is listed once for the whole cluster.
+const MANY_NAMESPACES: usize = 8;
 
 /// An object whose deletion deletes others.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,32 +40,58 @@ impl Container {
 
     /// The metadata of all in it that someone has put there on purpose. What cannot be listed is an error.
     pub async fn contents(&self, cluster: &Cluster) -> Result<Vec<Object>, Error> {
-        let cluster = cluster.muted();
-        let (kinds, namespace) = match self {
-            Self::Namespace(name) => {
-                let (mut kinds, failures) = cluster.discover_all().await?;
-                failures.into_iter().next().map_or(Ok(()), Err)?;
-                let is_stored =
-                    |verbs: &[String]| ["list", "delete"].iter().all(|it| verbs.iter().any(|verb| verb == it));
-                let is_event = |group: &str, kind: &str| kind == "Event" && ["", "events.k8s.io"].contains(&group);
-                kinds.retain(|kind| kind.namespaced && is_stored(&kind.verbs) && !is_event(kind.group(), &kind.name));
-                (kinds, Some(name.clone()))
+        match self {
+            Self::Namespace(name) => list(cluster, &namespaced_kinds(cluster).await?, Some(name)).await,
+            Self::Definition { group, kind } => {
+                list(cluster, cluster.served_in_group(group, kind).await?.as_slice(), None).await
             }
-            Self::Definition { group, kind } => (Vec::from_iter(cluster.served_in_group(group, kind).await?), None),
-        };
-        let selector = Selector { namespace, ..Selector::default() };
-        let lists = concurrently(kinds.iter().map(|kind| cluster.list_metadata(kind, &selector)).collect()).await;
-        let mut objects = lists.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
-        let services: HashSet<_> =
-            objects.iter().filter(|it| it.is("", "Service")).map(|it| it.name().to_owned()).collect();
-        objects.retain(|object| {
-            // Endpoints belong to the Service of their name, and no owner reference says so.
-            let is_derived = object.json()["metadata"]["ownerReferences"][0].is_object()
-                || (object.is("", "Endpoints") && services.contains(object.name()));
-            !is_derived && !object.is_terminating() && !is_in_every_namespace(object)
-        });
-        Ok(objects)
+        }
     }
+
+    /// The same for several, with fewer requests where there are many Namespaces.
+    pub async fn contents_of_each(containers: &[Self], cluster: &Cluster) -> Vec<Result<Vec<Object>, Error>> {
+        let mut everywhere = None;
+        if containers.iter().filter(|it| matches!(it, Self::Namespace(_))).count() >= MANY_NAMESPACES {
+            // If this fails, perhaps for lack of rights, each is asked by itself.
+            everywhere = async { list(cluster, &namespaced_kinds(cluster).await?, None).await }.await.ok();
+        }
+        let mut contents = Vec::new();
+        for container in containers {
+            contents.push(match (container, &everywhere) {
+                (Self::Namespace(name), Some(all)) => {
+                    Ok(all.iter().filter(|object| object.namespace() == Some(name)).cloned().collect())
+                }
+                _ => container.contents(cluster).await,
+            });
+        }
+        contents
+    }
+}
+
+/// The kinds that a Namespace stores, but for Events.
+async fn namespaced_kinds(cluster: &Cluster) -> Result<Vec<Kind>, Error> {
+    let (mut kinds, failures) = cluster.muted().discover_all().await?;
+    failures.into_iter().next().map_or(Ok(()), Err)?;
+    let is_stored = |verbs: &[String]| ["list", "delete"].iter().all(|it| verbs.iter().any(|verb| verb == it));
+    let is_event = |group: &str, kind: &str| kind == "Event" && ["", "events.k8s.io"].contains(&group);
+    kinds.retain(|kind| kind.namespaced && is_stored(&kind.verbs) && !is_event(kind.group(), &kind.name));
+    Ok(kinds)
+}
+
+async fn list(cluster: &Cluster, kinds: &[Kind], namespace: Option<&str>) -> Result<Vec<Object>, Error> {
+    let (cluster, selector) =
+        (cluster.muted(), Selector { namespace: namespace.map(str::to_owned), ..Selector::default() });
+    let lists = concurrently(kinds.iter().map(|kind| cluster.list_metadata(kind, &selector)).collect()).await;
+    let mut objects = lists.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
+    let place = |object: &Object| (object.namespace().map(str::to_owned), object.name().to_owned());
+    let services: HashSet<_> = objects.iter().filter(|it| it.is("", "Service")).map(place).collect();
+    objects.retain(|object| {
+        // Endpoints belong to the Service of their name, and no owner reference says so.
+        let is_derived = object.json()["metadata"]["ownerReferences"][0].is_object()
+            || (object.is("", "Endpoints") && services.contains(&place(object)));
+        !is_derived && !object.is_terminating() && !is_in_every_namespace(object)
+    });
+    Ok(objects)
 }
 
 /// Whether Kubernetes itself puts the object in every namespace.

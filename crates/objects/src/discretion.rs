@@ -62,8 +62,10 @@ impl Discretion {
 
     /// The message without the texts that are known to be credentials.
     pub fn scrub(&self, message: &str) -> String {
-        let known = self.texts.iter().rev().filter(|text| message.contains(*text));
-        known.fold(message.to_owned(), |message, text| message.replace(text, HIDDEN))
+        let mut known: Vec<_> = self.texts.iter().filter(|text| message.contains(*text)).collect();
+        // One may be a part of another.
+        known.sort_by_key(|text| std::cmp::Reverse(text.len()));
+        known.into_iter().fold(message.to_owned(), |message, text| message.replace(text, HIDDEN))
     }
 
     /// The value at this path of the object, as it may be shown.
@@ -71,7 +73,7 @@ impl Discretion {
         let is_harmless = path.starts_with_fields(&["metadata", "labels"]) || path.starts_with_fields(&["type"]);
         let name = match &path.0[..] {
             [.., Step::Key(item), Step::Field(field)] if field == "value" => item.get("name").and_then(Value::as_str),
-            [.., Step::Field(field)] => Some(field.as_str()),
+            [.., Step::Field(field)] | [.., Step::Field(field), Step::Index(_)] => Some(field.as_str()),
             _ => None,
         };
         self.within(name.unwrap_or_default(), value, self.hides_all || (object.is_secret() && !is_harmless))
@@ -87,9 +89,16 @@ impl Discretion {
                 };
                 fields.iter().map(redact).collect()
             }
-            Value::Array(items) => items.iter().map(|item| self.within("", item, hides_all)).collect(),
+            Value::Array(items) => {
+                let redact = |(before, item): (&Value, &Value)| {
+                    let flag = before.as_str().filter(|it| it.starts_with('-') && !it.contains('='));
+                    let is_flag = item.as_str().is_some_and(|it| it.starts_with("--"));
+                    self.within(flag.filter(|_| !is_flag).unwrap_or(name), item, hides_all)
+                };
+                std::iter::once(&Value::Null).chain(items).zip(items).map(redact).collect()
+            }
             _ if hides_all => HIDDEN.into(),
-            Value::String(_) if names_a_credential(name) => HIDDEN.into(),
+            Value::String(_) | Value::Number(_) if names_a_credential(name) => HIDDEN.into(),
             Value::String(text) => text.split_inclusive('\n').map(|line| self.line(line)).collect::<String>().into(),
             _ => value.clone(),
         }
@@ -135,10 +144,14 @@ mod tests {
     #[case("{args: [--token=a, --port=1]}", "{args: [--token=(hidden), --port=1]}")]
     #[case(r#"{file: "user: a\npassword: b\nport: 1"}"#, r#"{file: "user: a\npassword: (hidden)\nport: 1"}"#)]
     #[case("{url: 'db://a:b@host/x?token=c'}", "{url: 'db://(hidden)@host/x?token=(hidden)'}")]
+    #[case("{args: [--password, a, --port, '1']}", "{args: [--password, (hidden), --port, '1']}")]
+    #[case("{args: [--no-token, --quiet]}", "{args: [--no-token, --quiet]}")]
+    #[case("{tokens: [a], password: 123456}", "{tokens: [(hidden)], password: (hidden)}")]
+    #[case("{note: A9-hunter2-7Q}", "{note: (hidden)}")]
     #[case("{note: it is hunter2}", "{note: it is (hidden)}")]
     fn credentials_are_told_by_their_names_and_their_values(#[case] value: &str, #[case] shown: &str) {
         let (mut discretion, object) = (Discretion::default(), Object::new(&ObjectRef::new("v1", "Pod", None, "a")));
-        discretion.hide(["hunter2".to_owned()]);
+        discretion.hide(["hunter2", "A9-hunter2-7Q"].map(str::to_owned));
         let redacted = discretion.redact(&object, &Path::fields(&["spec"]), &first_document(value).unwrap());
         assert_eq!(redacted, first_document(shown).unwrap());
     }

@@ -12,6 +12,7 @@ use sha2::{Digest as _, Sha256};
 
 use crate::{
     Object, Path, Step,
+    discretion::Discretion,
     matcher::same,
     owners::MANAGER,
     owners::{FieldSet, Operation, Owners},
@@ -44,7 +45,7 @@ pub struct Drift {
 
 impl Drift {
     /// Describes the field as it is in the live object.
-    pub fn new(live: &Object, owners: &Owners, path: Path) -> Self {
+    pub fn new(live: &Object, owners: &Owners, path: Path, discretion: &Discretion) -> Self {
         let writers: Vec<_> = owners.names(&path).into_iter().collect();
         let by = if writers.is_empty() { String::new() } else { format!(" by {}", writers.join(", ")) };
         let description = match path.get(live.json()) {
@@ -53,13 +54,13 @@ impl Drift {
             Some(value) if value.is_object() || value.is_array() || writers.contains(&MANAGER) => {
                 format!("changed{by}")
             }
-            Some(value) => format!("set to {}{by}", live.show(&path, value)),
+            Some(value) => format!("set to {}{by}", live.show(&path, &discretion.redact(live, &path, value))),
         };
         Self { path, description }
     }
 
-    /// Adds the declared value. Terraform does not tell what the user has marked sensitive, so names have to.
-    pub(crate) fn instead_of(mut self, declared: &Object, owners: &Owners) -> Self {
+    /// Adds the declared value. It may be one that the user has marked sensitive, so the slightest hint withholds it.
+    pub(crate) fn instead_of(mut self, declared: &Object, owners: &Owners, discretion: &Discretion) -> Self {
         const TELLING: [&str; 8] = ["pass", "pwd", "secret", "token", "key", "credential", "auth", "@"];
         let Some(value) = self.path.get(declared.json()) else { return self };
         let text = format!("{}{value}", self.path).to_lowercase();
@@ -67,7 +68,8 @@ impl Drift {
             && !TELLING.iter().any(|word| text.contains(word))
             && !owners.names(&self.path).contains(MANAGER)
         {
-            self.description = format!("{}; declared as {}", self.description, declared.show(&self.path, value));
+            let shown = declared.show(&self.path, &discretion.redact(declared, &self.path, value));
+            self.description = format!("{}; declared as {shown}", self.description);
         }
         self
     }
@@ -93,14 +95,14 @@ impl Baseline {
     /// The fields in which `live` differs from `declared` for other reasons.
     ///
     /// Fields that are not declared do not count, unless they lie in an atomic value or `manager` still owns them.
-    pub fn drift(&self, declared: &Object, live: &Object, manager: &str) -> Vec<Drift> {
+    pub fn drift(&self, declared: &Object, live: &Object, manager: &str, discretion: &Discretion) -> Vec<Drift> {
         let (declared, live, owners) = (&declared.unfolded(), &live.unfolded(), Owners::of(live));
         let is_new = |path: &Path| self.0.get(&path.to_string()) != Some(&Digest::of(path.get(live.json())));
         let paths = differences(declared, live, &owners, manager);
         paths
             .into_iter()
             .filter(is_new)
-            .map(|path| Drift::new(live, &owners, path).instead_of(declared, &owners))
+            .map(|path| Drift::new(live, &owners, path, discretion).instead_of(declared, &owners, discretion))
             .collect()
     }
 }
@@ -263,7 +265,7 @@ mod tests {
     fn only_what_the_server_did_not_do_is_drift(#[case] path: Path, #[case] value: Value, #[case] words: Option<&str>) {
         let mut live = stored();
         path.set(live.json_mut(), value);
-        let drift = Baseline::new(&declared(), &stored(), "us").drift(&declared(), &live, "us");
+        let drift = Baseline::new(&declared(), &stored(), "us").drift(&declared(), &live, "us", &Discretion::default());
         assert_eq!(drift, Vec::from_iter(words.map(|words| Drift { path, description: words.to_owned() })));
     }
 }

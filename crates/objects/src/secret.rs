@@ -72,24 +72,30 @@ impl Object {
 
     /// Removes this Secret's values from a message, such as a server's or a webhook's.
     pub fn scrub(&self, message: &str) -> String {
-        if !self.is_secret() {
-            return message.to_owned();
-        }
+        self.scrubber()(message)
+    }
+
+    /// [`Self::scrub`] for many messages.
+    pub fn scrubber(&self) -> impl Fn(&str) -> String + use<> {
         let mut spellings = Vec::new();
         let maps = ["data", "stringData"].into_iter().filter_map(|field| self.json()[field].as_object());
-        for value in maps.flat_map(|map| map.values()) {
+        for value in maps.filter(|_| self.is_secret()).flat_map(|map| map.values()) {
             let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
             spellings.extend(STANDARD.decode(&text).ok().and_then(|bytes| String::from_utf8(bytes).ok()));
             spellings.extend([STANDARD.encode(&text), text]);
         }
         spellings.extend(spellings.clone().iter().map(|text| text.escape_default().to_string()));
-        spellings.sort_by_key(|text| std::cmp::Reverse(text.len()));
-        // A very short value would also match parts of words, so it is hidden only where it is quoted.
-        spellings.iter().fold(message.to_owned(), |message, text| match text.len() {
-            0 => message,
-            1..4 => message.replace(&format!("\"{text}\""), HIDDEN),
-            _ => hide_starts(&message.replace(text, HIDDEN), text),
-        })
+        spellings.sort_by(|a, b| (b.len(), a).cmp(&(a.len(), b)));
+        spellings.dedup();
+        move |message| {
+            spellings.iter().fold(message.to_owned(), |message, text| match text.len() {
+                0 => message,
+                // A very short value would also match parts of words, so it is hidden only where it is quoted.
+                1..4 => message.replace(&format!("\"{text}\""), HIDDEN),
+                _ if !message.contains(&text[..text.ceil_char_boundary(MIN_START)]) => message,
+                _ => hide_starts(&message.replace(text, HIDDEN), text),
+            })
+        }
     }
 }
 

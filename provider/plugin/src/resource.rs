@@ -197,7 +197,7 @@ impl<P> Call<P> {
             .map_err(|error| Diagnostic::bug(format!("the private state is unreadable: {error}")))
     }
 
-    /// Replaces the private state. What a plan sets does not reach the apply.
+    /// Replaces the private state.
     pub fn set_private<T: Serialize>(&mut self, private: &T) -> Result<()> {
         self.private = serde_json::to_vec(private).map_err(Diagnostic::bug)?;
         Ok(())

@@ -200,8 +200,12 @@ impl Manifest {
         Ok(())
     }
 
+    fn discretion(&self) -> Discretion {
+        Discretion::hiding_all(self.hide_values.is_true())
+    }
+
     fn expose(&mut self, live: &Object) {
-        let (mut json, discretion) = (exposed(live), Discretion::hiding_all(self.hide_values.is_true()));
+        let (mut json, discretion) = (exposed(live), self.discretion());
         for path in [&["metadata", "annotations", LAST_APPLIED][..], &["metadata", "labels", owned::UNFINISHED]] {
             Path::fields(path).remove(&mut json);
         }
@@ -209,6 +213,7 @@ impl Manifest {
         let declarable = top.filter(|name| !["apiVersion", "kind", "metadata", "status"].contains(name));
         let mut paths: Vec<_> = declarable.map(|name| Path::fields(&[name])).collect();
         paths.push(Path::fields(&["metadata", "annotations"]));
+        paths.extend(self.hide_values.is_true().then(|| Path::fields(&["metadata", "labels"])));
         for path in paths {
             if let Some(value) = path.get_mut(&mut json) {
                 *value = discretion.redact(live, &path, value);
@@ -269,7 +274,7 @@ impl Resource for Manifest {
         let Some(live) = cluster.find(&declared.object.reference()).await.map_err(Explain::explain)? else {
             return Ok(None);
         };
-        let (found, private) = self.owner(&declared).refresh(&cluster, &live, call).await?;
+        let (found, private) = self.owner(&declared).refresh(&cluster, &live, &self.discretion(), call).await?;
         let is_ours = matches!(found, owned::Found::Ours(_));
         if !owning::note_refresh(&mut self.common, found, &live, &private, by_field, call) {
             return Ok(None);

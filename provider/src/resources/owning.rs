@@ -6,8 +6,12 @@ use kubesync_objects::{
     Cluster, Nonce, Object, ObjectId, ObjectRef,
     contents::Container,
     deletion::{Left, Reason, Verdict},
+    discretion::Discretion,
     drift::Drift,
-    owned::{Change, Declared, Error, Found, Holder, Manifest, Memory, NONCE, Name, Prospect, Standing, Terms},
+    owned::{
+        Change, Declared, Error, Found, Holder, Manifest, Memory, NONCE, Name, Prospect, Standing, Terms, is_managed,
+        is_precious,
+    },
 };
 use kubesync_plugin::{Attr, Block, Diagnostic, Result};
 
@@ -95,7 +99,7 @@ impl Owner<'_> {
 
     pub async fn plan_create(&self, cluster: Option<&Cluster>, call: &mut Call) -> Result<()> {
         let (checks, id) = (Checks::begin([&self.declared.object], call)?, self.declared.object.id());
-        let holder = kubesync_objects::owned::Holder::Resource;
+        let holder = Holder::Resource;
         crate::overlaps::note_objects(std::slice::from_ref(self.declared), &holder, self.common, call)?;
         let plainly = Intent::declaring([id.clone()], Declaration::Created);
         let Some(cluster) = cluster else { return plainly.register(self.common, call) };
@@ -218,13 +222,22 @@ impl Owner<'_> {
             }
         }
         let deletes = doomed.iter().map(|object| Deletion::of(object, Fate::Destroyed)).collect();
-        Intent { deletes, ..Intent::default() }.register(self.common, call).map(|()| found)
+        let kept = found.iter().filter(|(verdict, _)| matches!(verdict, Verdict::Keep(_)));
+        Intent { deletes, keeps: kept.map(|(_, live)| live.id()).collect(), ..Intent::default() }
+            .register(self.common, call)
+            .map(|()| found)
     }
 
     /// Tells whether the live object is still this resource's, and stores what that has taught it.
-    pub async fn refresh(&self, cluster: &Cluster, live: &Object, call: &mut Call) -> Result<(Found, Private<Memory>)> {
+    pub async fn refresh(
+        &self,
+        cluster: &Cluster,
+        live: &Object,
+        discretion: &Discretion,
+        call: &mut Call,
+    ) -> Result<(Found, Private<Memory>)> {
         let (nonce, mut private) = (self.common.nonce(), self.private(call)?);
-        let found = self.declared.on(cluster, nonce.as_ref(), &mut private.memory).refresh(live).await;
+        let found = self.declared.on(cluster, nonce.as_ref(), &mut private.memory).refresh(live, discretion).await;
         call.set_private(&private)?;
         Ok((found, private))
     }
@@ -357,29 +370,34 @@ pub fn warn_of_inheritance(inherited: &[ObjectId], call: &mut Call) {
 pub async fn refuse_collateral(cluster: &Cluster, replaced: &Object) -> Result<()> {
     let Some(container) = Container::of(replaced) else { return Ok(()) };
     let detail = match container.contents(cluster).await {
-        Ok(others) if others.iter().all(|object| Holder::of(object).is_kubesync()) => return Ok(()),
-        Ok(others) => format!(
-            "to replace {replaced} would also delete:
-{}",
-            list(others.iter())
-        ),
+        Ok(others) if others.is_empty() => return Ok(()),
+        Ok(others) => format!("to replace {replaced} would also delete:\n{}", list(others.iter())),
         Err(error) => format!("it is not known what would be deleted with {replaced}: {error}"),
     };
     Err(Diagnostic::error("The replacement would delete others' objects", detail)
         .and("If this is meant, set `allow_replace = true`."))
 }
 
-/// Names what goes with a Namespace or a CRD that is destroyed. Other resources' objects show in the plan by themselves.
+/// Names what goes with a Namespace or a CRD that is destroyed.
+///
+/// Other resources' objects show in the plan by themselves, unless they are another state's. That cannot be told, so of
+/// those only the volume claims are named.
 pub fn warn_of_collateral(
     container: &ObjectId,
     contents: Result<Vec<Object>, kubesync_objects::Error>,
     call: &mut Call,
 ) {
     match contents {
-        Ok(mut others) => {
-            others.retain(|object| !Holder::of(object).is_kubesync());
+        Ok(contents) => {
+            let (mut ours, others): (Vec<_>, Vec<_>) = contents.into_iter().partition(is_managed);
             if !others.is_empty() {
                 call.warn(format!("To delete {container} will also delete others' objects"), list(others.iter()));
+            }
+            ours.retain(is_precious);
+            if !ours.is_empty() {
+                let detail =
+                    format!("If this plan does not show them, they are another state's:\n{}", list(ours.iter()));
+                call.warn(format!("To delete {container} will also delete other resources' volume claims"), detail);
             }
         }
         Err(error) => warn_unchecked(call, format!("It is not known what will be deleted with {container}: {error}")),

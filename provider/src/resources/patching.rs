@@ -174,7 +174,7 @@ impl<S: Subject> Resource for Patching<S> {
             }
             // Terraform plans a replacement a second time, as a create.
             Some(_) if call.is_replacing() => return Ok(()),
-            Some(prior) => session.preview(Some(&prior.identity())).await,
+            Some(prior) => session.preview(&prior.identity()).await,
             None => session.preview_create(self.field_manager.text()).await,
         };
         if matches!(preview, Err(Error::NoTarget(_))) {

@@ -9,6 +9,7 @@ use kubesync_api::{
 };
 use kubesync_objects::{
     Apply, Cluster, Object, ObjectRef, deletion,
+    discretion::Discretion,
     drift::Drift,
     owned::{Declared, MANAGER, Memory, Rivals},
 };
@@ -183,7 +184,7 @@ impl<S: Scope> Sync<S> {
 
     /// Config Sync's manager respells the spec and takes the fields that it respells, so the whole spec is forced.
     fn declared(&self) -> Declared {
-        Declared { rivals: Rivals::Dispossessed, ..Declared::new(self.object()) }
+        Declared { rivals: Rivals::Everyone, ..Declared::new(self.object()) }
     }
 
     fn owner<'a>(&'a self, declared: &'a Declared) -> Owner<'a> {
@@ -340,7 +341,8 @@ impl<S: Scope> Resource for Sync<S> {
             drift.retain(|drift| drift.path.starts_with_fields(&["metadata"]));
             by_field(drift)
         };
-        let (found, private) = self.owner(&self.declared()).refresh(&cluster, &live, call).await?;
+        let (found, private) =
+            self.owner(&self.declared()).refresh(&cluster, &live, &Discretion::default(), call).await?;
         Ok(owning::note_refresh(&mut self.common, found, &live, &private, unreflected, call).then_some(self))
     }
 

@@ -8,7 +8,7 @@ use kubesync_objects::{Change, Object, Selector, readiness::has_finished};
 use kubesync_tests::{Sandbox, Space, Terraform, World, assert_says, block_on};
 
 use super::{
-    charts::{chart, copy_chart, helm},
+    charts::{chart, copy_chart, helm, write_chart},
     deployment, setup,
 };
 use crate::infra::{kind, pods::image_of};
@@ -127,4 +127,33 @@ fn a_hook_that_fails_stops_the_install_and_a_repair_runs_none() {
     space.delete(&space.target(web));
     terraform.config(&chart("{}", "", "")).converge();
     assert_eq!([space.has(web), space.has("batch/v1/Job/a-second")], [true, false]);
+}
+
+#[test]
+fn a_job_that_asks_to_be_kept_runs_again_and_a_lost_rendering_is_no_silent_skip() {
+    const COMPLETE: &str = "status: {startTime: '2025-01-01T00:00:00Z', completionTime: '2025-01-01T00:00:01Z',
+      succeeded: 1, conditions: [{type: SuccessCriteriaMet, status: 'True'}, {type: Complete, status: 'True'}]}";
+    let (space, terraform) = setup();
+    let marks = "annotations: {helm.sh/hook: 'pre-install,pre-upgrade', helm.sh/resource-policy: keep}";
+    write_chart(
+        &terraform,
+        &format!(
+            "{}\n---\n{}",
+            END.replace("name: end", &format!("name: it, {marks}")).replace("suspend: true,", ""),
+            space.expand(&deployment())
+        ),
+    );
+    let (job, mut last) = (space.target("batch/v1/Job/it"), serde_json::Value::Null);
+    for values in ["{a: 1}", "{a: 2}"] {
+        terraform.config(&chart(values, "", "")).apply_while(0, || {
+            space.wait(&job, |live| live["metadata"]["uid"] != last);
+            space.edit("status", &job, COMPLETE);
+        });
+        last = space.field(&job, "metadata.uid");
+    }
+
+    for secret in super::paths::renderings(&space) {
+        space.delete(&secret);
+    }
+    assert_says(&terraform.run(&["plan", "-destroy"], 0), &["The chart's delete hooks cannot run"]);
 }

@@ -29,7 +29,7 @@ pub fn copy_chart(name: &str, space: &Space, terraform: &Terraform) {
 }
 
 /// Makes the folder `chart` one with this template.
-fn write_chart(terraform: &Terraform, template: &str) {
+pub fn write_chart(terraform: &Terraform, template: &str) {
     terraform.sandbox.write("chart/Chart.yaml", "{apiVersion: v2, name: chart, version: 1.0.0}");
     terraform.sandbox.write("chart/templates/all.yaml", template);
 }
@@ -274,4 +274,18 @@ fn a_chart_is_rendered_at_apply_for_a_cluster_that_the_plan_does_not_know() {
     terraform.connect("config_path = terraform_data.path.output").config(&(chart("{}", "", "") + &late));
     assert_says(&terraform.converge(), &["objects = (known after apply)"]);
     assert_eq!(objects(&space).len(), 5);
+}
+
+#[test]
+fn an_edit_of_a_hidden_file_that_the_chart_reads_is_a_change() {
+    let (space, terraform) = setup();
+    write_chart(
+        &terraform,
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {b: {{ .Files.Get \".env\" }} }}",
+    );
+    for value in ["one", "two"] {
+        terraform.sandbox.write("chart/.env", value);
+        terraform.config(&chart("{}", "", "")).converge();
+        assert_eq!(space.field(&space.target("v1/ConfigMap/a"), "data.b"), value);
+    }
 }

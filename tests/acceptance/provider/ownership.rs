@@ -301,3 +301,31 @@ fn a_sync_is_adopted_and_let_go_of_like_any_object() {
     terraform.destroy();
     assert_eq!(space.field(&target, "spec.git.repo"), "file:///b");
 }
+
+#[rstest]
+fn the_plan_warns_of_a_kept_object_that_goes_with_its_namespace(#[values(MANIFEST, BUNDLE)] resource: Resource) {
+    let (_, terraform) = setup();
+    let kept = resource(&inner(&config_map("a", "{b: c}")), "keep_on_destroy = true");
+    terraform.config(&(manifest("home", INNER, "") + &kept)).apply();
+    assert_says(&terraform.run(&["plan", "-destroy"], 0), &["Objects that are to be kept will be deleted", "-inner/a"]);
+}
+
+#[test]
+fn another_states_claim_does_not_go_silently_with_a_namespace() {
+    let (space, terraform) = setup();
+    terraform.config(&manifest("home", INNER, "")).apply();
+    let other = kubesync_tests::Terraform::new(&space);
+    other.config(&manifest("it", &inner(&claim("ReadWriteOnce")), "")).apply();
+    assert_says(&terraform.run(&["plan", "-destroy"], 0), &["another state's", "-inner/data"]);
+    assert_says(&terraform.run(&["plan", "-replace=kubesync_manifest.home"], 1), &["-inner/data", "allow_replace"]);
+}
+
+#[test]
+fn a_prune_of_many_namespaces_finds_the_one_that_holds_anothers_object() {
+    let (space, terraform) = setup();
+    let (filler, homes) = (config_map("filler", "{}"), (0..8).map(|it| INNER.replace("inner", &it.to_string())));
+    terraform.config(&bundle(&[&filler, &homes.collect::<Vec<_>>().join("\n---\n")], "")).apply();
+    terraform.config(&bundle(&[&filler], "")).plan();
+    space.create("tenant", &config_map("theirs", "{}").replace("$NS", "$NS-5"));
+    assert_says(&terraform.plan_fails(), &["-5/theirs", "allow_replace"]);
+}

@@ -18,7 +18,7 @@ fn data(space: &Space, name: &str) -> Value {
 }
 
 /// The Secrets in which the bundle's renderings are stored.
-fn renderings(space: &Space) -> Vec<ObjectRef> {
+pub fn renderings(space: &Space) -> Vec<ObjectRef> {
     let (cluster, labels) = (space.cluster(), Some("kubesync.io/rendering-of".to_owned()));
     let selector = Selector { namespace: Some(space.namespace.clone()), labels, ..Selector::default() };
     let secrets = block_on(async { cluster.list(&cluster.kind("v1", "Secret").await?, &selector).await });

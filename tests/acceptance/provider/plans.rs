@@ -107,6 +107,21 @@ fn drift_shows_the_declared_value_unless_it_may_be_a_credential() {
     assert!(!plan.contains("hush"), "{plan}");
 }
 
+#[rstest::rstest]
+#[case::in_a_file(r#""password: hush\nport: 80""#, r#""password: hush\nport: 81""#, "")]
+#[case::in_a_url("'db://me:hush@a'", "'db://me:hush@b'", "")]
+#[case::hidden("hush", "hush-hush", "hide_values = true")]
+fn drift_shows_no_credential_that_an_edit_has_left(#[case] value: &str, #[case] edited: &str, #[case] more: &str) {
+    let (space, terraform) = setup();
+    let yaml = config_map("a", &format!("{{it: {value}}}"));
+    let config = format!("resource \"kubesync_manifest\" \"it\" {{\n manifest = sensitive({yaml:?})\n{more}\n}}");
+    terraform.config(&config).apply();
+    space.edit("kubectl-edit", &space.target("v1/ConfigMap/a"), &format!("data: {{it: {edited}}}"));
+    let plan = terraform.plan();
+    assert_says(&plan, &["(hidden)", "by kubectl-edit"]);
+    assert!(!plan.contains("hush"), "{plan}");
+}
+
 #[test]
 fn one_stuck_namespace_is_the_only_cause_that_is_named() {
     let (space, terraform) = setup();

@@ -143,3 +143,20 @@ fn a_crd_whose_names_are_taken_fails_with_the_clash_and_works_once_they_are_mend
     terraform.config(&bundle(&[&named(GADGETS, "gd"), GADGET], "")).apply();
     assert!(space.has("$NS.acme.com/v1/Gadget/a"));
 }
+
+#[rstest]
+#[case("Completed", 0)]
+#[case("BackoffLimitExceeded", 1)]
+fn a_job_that_has_expired_is_judged_by_its_events(#[case] reason: &str, #[case] code: i32) {
+    let (space, terraform) = setup();
+    let job = space.target("batch/v1/Job/it");
+    terraform.config(&bundle(&[&JOB.replacen("spec: {", "spec: {ttlSecondsAfterFinished: 0,", 1)], "wait = true"));
+    let output = terraform.apply_while(code, || {
+        space.wait(&job, |_| true);
+        let about = format!("{{kind: Job, namespace: $NS, name: it, uid: {}}}", space.field(&job, "metadata.uid"));
+        let event = "apiVersion: v1, kind: Event, metadata: {name: end, namespace: $NS}";
+        space.create("test", &format!("{{{event}, reason: {reason}, involvedObject: {about}}}"));
+        space.delete(&job);
+    });
+    assert_eq!(output.contains(reason), code == 1, "{output}");
+}

@@ -1,6 +1,9 @@
 //! An object, and where it is written.
 
-use std::{fmt::Display, sync::Arc};
+use std::{
+    fmt::Display,
+    sync::{Arc, OnceLock},
+};
 
 use kubesync_api::{keys::MANAGED, sync::ErrorResource};
 use kubesync_objects::{Object, yaml};
@@ -18,6 +21,8 @@ pub struct Document {
     /// How many lines of the file come before it.
     pub lines_before: u64,
     pub text: String,
+    /// Only faults need these, so they are found late.
+    pub lines: OnceLock<Option<yaml::Lines>>,
 }
 
 /// A document, or an item of a list in it.
@@ -29,10 +34,11 @@ pub struct Origin {
 }
 
 impl Origin {
-    /// The line of a field, or of what comes nearest to it. Only faults need it, so it is looked up late.
+    /// The line of a field, or of what comes nearest to it.
     pub fn line(&self, field: &[&str]) -> u64 {
         let path: Vec<_> = self.item.iter().map(String::as_str).chain(field.iter().copied()).collect();
-        self.document.lines_before + yaml::line_of(&self.document.text, &path).unwrap_or(1)
+        let Document { lines_before, text, lines, .. } = &*self.document;
+        lines_before + lines.get_or_init(|| yaml::Lines::of(text)).as_ref().map_or(1, |lines| lines.at(&path))
     }
 }
 

@@ -52,10 +52,11 @@ fn documents(path: &str, inner_path: &str, content: &[u8]) -> Result<Vec<(Docume
             }
             let json = parse(part, is_json).map_err(|error| unreadable(error.line, &error.problem.to_string()))?;
             if let Some((field, message)) = untyped(&json) {
-                return Err(unreadable(yaml::line_of(part, &[field]), message));
+                return Err(unreadable(yaml::Lines::of(part).map(|lines| lines.at(&[field])), message));
             }
             let [path, inner_path, text] = [path, inner_path, part].map(str::to_owned);
-            documents.push((Document { path, inner_path, lines_before, text }, json));
+            documents
+                .push((Document { path, inner_path, lines_before, text, lines: std::sync::OnceLock::new() }, json));
         }
         lines_before += part.matches('\n').count() as u64 + 1;
     }

@@ -19,10 +19,11 @@ use std::{
 };
 
 use backon::{BackoffBuilder as _, ExponentialBuilder};
+use futures::future::OptionFuture;
 use kubesync_api::sync::{NamespaceStrategy, Stage, StageStatus, SyncError, SyncObject};
 use kubesync_objects::{Cluster, Selector};
 use kubesync_source::{Access, Snapshot};
-use tokio::sync::{mpsc, watch};
+use tokio::sync::watch;
 
 pub use self::applier::Applier;
 use self::{
@@ -104,7 +105,6 @@ impl Reconciler {
 
     /// Syncs each new commit, and retries one that failed, until the future is dropped.
     pub async fn run(mut self, mut credentials: watch::Receiver<Access>) {
-        let (complain, mut complaints) = mpsc::unbounded_channel();
         let (mut attempted, mut trigger) = (None, Trigger::Start);
         let (mut retry_at, mut pauses) = (None::<Instant>, RETRIES.build());
         let mut namespaces_changed = false;
@@ -118,10 +118,10 @@ impl Reconciler {
                     tracing::info!("syncing commit {}", fetched.revision);
                     (attempted, retry_at, pauses) = (Some(fetched.revision.clone()), None, RETRIES.build());
                     let trigger = std::mem::replace(&mut trigger, Trigger::Commit);
-                    Some(self.attempt(&fetched, trigger, &complain).await)
+                    Some(self.attempt(&fetched, trigger).await)
                 }
-                Ok(fetched) if is_due => Some(self.attempt(&fetched, Trigger::Retry, &complain).await),
-                Ok(fetched) if must_select => Some(self.attempt(&fetched, Trigger::Namespace, &complain).await),
+                Ok(fetched) if is_due => Some(self.attempt(&fetched, Trigger::Retry).await),
+                Ok(fetched) if must_select => Some(self.attempt(&fetched, Trigger::Namespace).await),
                 Ok(_) => None,
                 Err((commit, error)) => {
                     attempted = None;
@@ -140,18 +140,18 @@ impl Reconciler {
                 () = tokio::time::sleep(until_retry.unwrap_or(self.fetcher.period).min(self.fetcher.period)) => {}
                 Ok(()) = credentials.changed() => {}
                 () = self.namespaces.changed() => namespaces_changed = true,
-                Some((commit, error)) = complaints.recv() => {
-                    if commit == self.declared.commit {
-                        self.report.repair_failed(&commit, error);
-                        retry_at = retry_at.or_else(|| pauses.next().map(|pause| Instant::now() + pause));
+                Some(errors) = OptionFuture::from(self.remediator.as_mut().map(Remediator::complaints)) => {
+                    for error in errors {
+                        self.report.repair_failed(&self.declared.commit, error);
                     }
+                    retry_at = retry_at.or_else(|| pauses.next().map(|pause| Instant::now() + pause));
                 }
             }
         }
     }
 
     /// Returns whether the commit synced without an error.
-    async fn attempt(&mut self, fetched: &Snapshot, trigger: Trigger, complain: &remediator::Complaints) -> bool {
+    async fn attempt(&mut self, fetched: &Snapshot, trigger: Trigger) -> bool {
         let commit = fetched.revision.as_str();
         // A commit that was read cleanly is not read again: if one of its kinds vanishes, that is a sync error.
         // A conflict may be about an implicit Namespace, which a new plan leaves to the sync that has taken it.
@@ -194,8 +194,7 @@ impl Reconciler {
         self.applier.account.metrics.time(Timer::Apply, &labels, start);
         self.applier.account.metrics.set(Gauge::LastApply, &labels, jiff::Timestamp::now().as_second());
         self.time("update", trigger, applied.errors.is_empty(), start);
-        self.remediator =
-            Some(Remediator::start(&self.applier, plan, commit, (applied.written, applied.members), complain.clone()));
+        self.remediator = Some(Remediator::start(&self.applier, plan, commit, (applied.written, applied.members)));
         self.report.applied(commit, applied.errors)
     }
 

@@ -1,6 +1,6 @@
 //! How long an apply waits for its objects. Config Sync waits for each; we do too, where the wait can end.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kubesync_api::{keys::ASSUME_READY, resource_group::Progress, sync::SyncObject};
 use kubesync_objects::{
@@ -8,10 +8,12 @@ use kubesync_objects::{
     owners::Owners,
     readiness::{self, Rules, Status},
 };
-use tokio::sync::OnceCell;
+use tokio::sync::{Mutex, OnceCell};
 
 /// The time that a test has to write the status of a workload that nothing runs, if another object needs it.
 const TIME_TO_STAND_IN: Duration = Duration::from_secs(10);
+/// So that a thousand workloads do not list the Nodes a thousand times.
+const NODES_KNOWN_FOR: Duration = Duration::from_secs(1);
 
 /// See the [module](self).
 pub struct Patience {
@@ -21,6 +23,7 @@ pub struct Patience {
     has_own_limit: bool,
     assumes_ready: bool,
     has_controllers: OnceCell<bool>,
+    lacks_nodes: Mutex<Option<(Instant, bool)>>,
 }
 
 impl Patience {
@@ -32,6 +35,7 @@ impl Patience {
             has_own_limit: sync.spec.overrides.as_ref().is_some_and(|it| it.reconcile_timeout.is_some()),
             assumes_ready: sync.metadata.annotations.get(ASSUME_READY).is_some_and(|value| value == "true"),
             has_controllers: OnceCell::new(),
+            lacks_nodes: Mutex::default(),
         }
     }
 
@@ -87,7 +91,15 @@ impl Patience {
         );
         let nodes =
             async { self.manager.list_metadata(&self.manager.kind("v1", "Node").await?, &Selector::default()).await };
-        needs_nodes && nodes.await.is_ok_and(|nodes| nodes.is_empty())
+        if !needs_nodes {
+            return false;
+        }
+        let mut known = self.lacks_nodes.lock().await;
+        if known.is_none_or(|(since, _)| since.elapsed() > NODES_KNOWN_FOR) {
+            let lacks = nodes.await.is_ok_and(|nodes| nodes.is_empty());
+            *known = Some((Instant::now(), lacks));
+        }
+        known.is_some_and(|(_, lacks)| lacks)
     }
 
     /// Without a controller manager, a deleted Namespace never goes, and none gets its ServiceAccount.

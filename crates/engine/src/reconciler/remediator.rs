@@ -11,7 +11,7 @@ use kubesync_api::{
     keys::{APPLYSET_PART_OF, FIELD_MANAGER},
     sync::{SyncError, SyncKind},
 };
-use kubesync_objects::{Change, Kind, Object, ObjectId, Selector, drift::Baseline};
+use kubesync_objects::{Change, Kind, Object, ObjectId, Selector, discretion::Discretion, drift::Baseline};
 use tokio::sync::mpsc;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::Instrument as _;
@@ -30,13 +30,12 @@ use crate::{
 
 const UPDATE: Write = Write::remediator("update");
 
-/// Where a repair that failed is reported, with the commit that it was for.
-pub type Complaints = mpsc::UnboundedSender<(String, SyncError)>;
-
 /// A running remediator. Dropping it ends it.
 pub struct Remediator {
     stop: CancellationToken,
     task: AbortOnDropHandle<()>,
+    /// They go with it, so that none is heard after a later apply.
+    complaints: mpsc::UnboundedReceiver<SyncError>,
 }
 
 impl Remediator {
@@ -46,12 +45,20 @@ impl Remediator {
         plan: Arc<Plan>,
         commit: &str,
         (written, members): (Vec<Written>, BTreeSet<ObjectId>),
-        complaints: Complaints,
     ) -> Self {
         let watched = written.into_iter().map(|it| (plan.objects[it.position].id(), it)).collect();
-        let stop = CancellationToken::new();
-        let task = Task { applier: Arc::clone(applier), plan, commit: commit.to_owned(), watched, members, complaints };
-        Self { task: AbortOnDropHandle::new(tokio::spawn(task.run(stop.clone()).in_current_span())), stop }
+        let (stop, (complain, complaints)) = (CancellationToken::new(), mpsc::unbounded_channel());
+        let task = Task { applier: Arc::clone(applier), plan, commit: commit.to_owned(), watched, members, complain };
+        Self { task: AbortOnDropHandle::new(tokio::spawn(task.run(stop.clone()).in_current_span())), stop, complaints }
+    }
+
+    /// Waits until a repair has failed, and gives all that have.
+    pub async fn complaints(&mut self) -> Vec<SyncError> {
+        let mut errors = Vec::new();
+        if self.complaints.recv_many(&mut errors, usize::MAX).await == 0 {
+            std::future::pending::<()>().await;
+        }
+        errors
     }
 
     /// Lets a repair that is under way finish, so that it cannot land on top of the next apply.
@@ -67,7 +74,7 @@ struct Task {
     commit: String,
     watched: HashMap<ObjectId, Written>,
     members: BTreeSet<ObjectId>,
-    complaints: Complaints,
+    complain: mpsc::UnboundedSender<SyncError>,
 }
 
 impl Task {
@@ -100,7 +107,7 @@ impl Task {
     }
 
     fn complain(&self, error: Option<SyncError>) {
-        error.map(|error| self.complaints.send((self.commit.clone(), error)));
+        error.map(|error| self.complain.send(error));
     }
 
     fn explain(&self, object: &Object, refusal: &Refusal) -> SyncError {
@@ -154,7 +161,8 @@ impl Task {
             if marks::ignores_mutation(declared) || declared.api_version() != live.api_version() {
                 !marks::are_intact(declared, live)
             } else {
-                marks::ignores_mutation(live) || !written.baseline.drift(declared, live, FIELD_MANAGER).is_empty()
+                marks::ignores_mutation(live)
+                    || !written.baseline.drift(declared, live, FIELD_MANAGER, &Discretion::default()).is_empty()
             }
         })
     }

@@ -48,7 +48,7 @@ impl Report {
         self.count(Stage::Source, only_in(Stage::Source));
         self.count(Stage::Rendering, only_in(Stage::Rendering));
         // A missing folder is a failed fetch, and those name no commit.
-        let commit = if errors.iter().any(|error| Code::Fetch.marks(error)) { "" } else { commit };
+        let commit = if errors.iter().any(|error| Code::Fetch.matches(error)) { "" } else { commit };
         let attempt = Attempt { origin: &self.origin, commit };
         self.status.update(|status| {
             attempt.set_stage(status, Stage::Source, "", only_in(Stage::Source));
@@ -102,7 +102,7 @@ impl Report {
 
     /// Whether another sync manages one of the objects.
     pub fn has_conflict(&self) -> bool {
-        self.sync_errors.iter().any(|error| Code::ManagementConflict.marks(error))
+        self.sync_errors.iter().any(|error| Code::ManagementConflict.matches(error))
     }
 
     fn write_sync_stage(&self, commit: &str) {

@@ -77,7 +77,7 @@ impl Refusal {
             Self::Rival(rival) => problem::management_conflict(object, rival),
             Self::Other(problem) => Code::Apply.about(object, format_args!("cannot apply {object}: {problem}")),
         };
-        if Code::ResourceConflict.marks(&error) || Code::ManagementConflict.marks(&error) {
+        if Code::ResourceConflict.matches(&error) || Code::ManagementConflict.matches(&error) {
             account.metrics.count(Counter::ResourceConflicts, &[("commit", occasion.commit)]);
         }
         error

@@ -3,11 +3,10 @@
 use std::{collections::HashSet, io};
 
 use async_trait::async_trait;
-use kubesync_api::source::is_manifest;
+use kubesync_api::{keys::DEPENDS_ON, source::is_manifest};
 use kubesync_objects::{Object, yaml};
 use kubesync_source::{Access, Error, Snapshot, Source, helm};
 
-const DEPENDS_ON: &str = "config.kubernetes.io/depends-on";
 /// Kubernetes' own groups that have kinds in namespaces, each with those of its kinds that are in none.
 const BUILT_IN: [(&str, &[&str]); 10] = [
     ("", &["ComponentStatus", "Namespace", "Node", "PersistentVolume"]),

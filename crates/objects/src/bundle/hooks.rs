@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{Bundle, Error, wait::briefly};
 use crate::{
     Apply, Cluster, Nonce, Object,
-    deletion::{self, Verdict},
+    deletion::{self, Reason, Verdict},
     owned::{self, Claim, Holder, MANAGER, Mark, NONCE, is_precious},
     readiness::has_finished,
 };
@@ -68,6 +68,10 @@ pub fn is_dormant(object: &Object) -> bool {
     is_hook(object) && !events.iter().any(|event| lists(object, EVENTS, event))
 }
 
+fn runs(hook: &Object) -> bool {
+    hook.is("batch", "Job") || hook.is("", "Pod")
+}
+
 fn lists(hook: &Object, annotation: &str, word: &str) -> bool {
     hook.annotation(annotation).is_some_and(|all| all.split(',').any(|it| it.trim().eq_ignore_ascii_case(word)))
 }
@@ -82,8 +86,9 @@ impl Bundle<'_> {
                 continue;
             }
             let stored = self.make_hook(hook).await?;
-            let runs = stored.is("batch", "Job") || stored.is("", "Pod");
-            if runs && let Err(error) = self.await_member(&stored, has_finished).await {
+            if runs(&stored)
+                && let Err(error) = self.await_member(&stored, has_finished).await
+            {
                 outcome = Err(Error::Hook { event, failure: self.unready(&stored, &error).await.into() });
                 if lists(hook, POLICIES, "hook-failed") {
                     self.delete_hook(&briefly(self.cluster), &stored).await?;
@@ -124,9 +129,16 @@ impl Bundle<'_> {
         let (kind, mut hook) = (self.cluster.await_kind(hook.api_version(), hook.kind()).await?, hook.clone());
         hook.place(kind.namespaced, "default");
         Mark::Resource(self.hook_nonce()).put_on(&mut hook);
-        if let Some(live) = self.cluster.find(&hook.reference()).await? {
+        if let Some(mut live) = self.cluster.find(&hook.reference()).await? {
             if !self.hook_claim(&live).holds(&live) {
                 return Err(owned::Error::Foreign(live.id().into(), Holder::find(self.cluster, &live).await).into());
+            }
+            // If it were kept, its last result would pass for that of this run.
+            if runs(&live)
+                && let Some(Reason::Annotation(key)) = Reason::of(&live)
+            {
+                let patch = json!({ "metadata": { "uid": live.uid(), "annotations": { key: null } } });
+                live = self.cluster.merge(&live.reference(), "", &patch, Apply::by(MANAGER)).await?;
             }
             self.delete_hook(self.cluster, &live).await?;
         }

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{Error, Memory, key};
 use crate::{
     Apply, Cluster, Kind, Nonce, Object, ObjectId, ObjectRef, Selector, concurrently,
-    owned::{MANAGER, NONCE, only_over},
+    owned::{MANAGER, NONCE, UNFINISHED, only_over},
 };
 
 const TOOL: &str = "kubesync";
@@ -17,7 +17,6 @@ const VERSION: &str = "v1";
 const KINDS: &str = "applyset.kubernetes.io/contains-group-kinds";
 const NAMESPACES: &str = "applyset.kubernetes.io/additional-namespaces";
 const DELETING: &str = "kubesync.io/deleting";
-const UNFINISHED: &str = "kubesync.io/unfinished";
 
 /// Where members may be. It is widened before they are applied and narrowed after the rest are pruned, so that it
 /// covers whatever a killed apply leaves.

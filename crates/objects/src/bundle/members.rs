@@ -43,10 +43,7 @@ impl Members {
                 let served = if wait {
                     Some(cluster.await_kind(api_version, name).await?)
                 } else {
-                    match cluster.served(api_version, name).await? {
-                        None => cluster.served_in_group(&kind.0, name).await?,
-                        served => served,
-                    }
+                    cluster.served_in_any_version(api_version, name).await?
                 };
                 scopes.insert(kind.clone(), served.map(|kind| kind.namespaced));
             }

@@ -29,6 +29,7 @@ use crate::{
     Cluster, Nonce, Object, ObjectId, ObjectRef,
     deadline::Backoff,
     deletion::{self, Left, Reason},
+    discretion::Discretion,
     order::Order,
     owned::{self, Claim, Declared, Mark, Terms},
 };
@@ -104,6 +105,7 @@ impl Bundle<'_> {
         declared: Vec<Declared>,
         nonce: &Nonce,
         memory: &mut Memory,
+        discretion: &Discretion,
     ) -> Result<Option<BTreeMap<String, String>>, Error> {
         let (inventory, mut drift) = (self.inventory().await?, BTreeMap::new());
         let trouble = match &inventory.nonce {
@@ -124,7 +126,7 @@ impl Bundle<'_> {
             let live = survey.live.get(id).filter(|live| !live.is_terminating() && survey.claim(id).holds(live));
             match (members.get(id), live) {
                 (Some(member), Some(live)) => {
-                    let fields = member.drift(live, &survey.recall(id));
+                    let fields = member.drift(live, &survey.recall(id), discretion);
                     drift
                         .extend(fields.into_iter().map(|field| (format!("{name}: {}", field.path), field.description)));
                     memory.entry(key(id)).or_default().uid = Some(live.uid().to_owned());

@@ -41,16 +41,19 @@ impl Prune {
         self.spared.iter().filter_map(|(claim, live)| Left::by(deletion::verdict(claim, live), live)).collect()
     }
 
+    /// Those of them that are the bundle's own.
+    pub fn kept(&self) -> Vec<ObjectId> {
+        self.spared.iter().filter(|(claim, live)| claim.holds(live)).map(|(_, live)| live.id()).collect()
+    }
+
     /// For each Namespace and CRD that is to be deleted, the objects in it that are not.
     pub async fn collateral(&self, cluster: &Cluster) -> Vec<(ObjectId, Result<Vec<Object>, crate::Error>)> {
         let doomed: HashSet<_> = self.deleted().map(Object::uid).collect();
-        let mut collateral = Vec::new();
-        for pruned in self.deleted().filter(|live| !live.is_terminating()) {
-            let Some(container) = Container::of(pruned) else { continue };
-            let others = |objects: Vec<Object>| objects.into_iter().filter(|it| !doomed.contains(it.uid())).collect();
-            collateral.push((pruned.id(), container.contents(cluster).await.map(others)));
-        }
-        collateral
+        let pruned = self.deleted().filter(|live| !live.is_terminating());
+        let (ids, containers): (Vec<_>, Vec<_>) = pruned.filter_map(|it| Some((it.id(), Container::of(it)?))).unzip();
+        let others = |objects: Vec<Object>| objects.into_iter().filter(|it| !doomed.contains(it.uid())).collect();
+        let contents = Container::contents_of_each(&containers, cluster).await;
+        ids.into_iter().zip(contents.into_iter().map(|contents| contents.map(others))).collect()
     }
 
     /// Lets go of what stays and deletes the rest, stage by stage. A failure stops the later stages.
@@ -120,17 +123,17 @@ impl Survey<'_> {
     }
 
     fn refuse_to_prune_what_is_needed(&self, prune: &Prune) -> Result<(), Error> {
-        let parent = Object::new(&self.inventory.parent);
+        let needed: Vec<_> = self.members.objects.iter().map(Object::id).chain([self.inventory.parent.id()]).collect();
         for pruned in prune.deleted() {
             let victim = match Container::of(pruned) {
-                Some(container) => self.members.objects.iter().chain([&parent]).find(|it| container.contains(&it.id())),
+                Some(container) => needed.iter().find(|id| container.contains(id)).cloned(),
                 None if pruned.is("", "ServiceAccount") => {
-                    self.members.objects.iter().find(|it| token_account(it) == Some(pruned.reference()))
+                    self.members.objects.iter().find(|it| token_account(it) == Some(pruned.reference())).map(Object::id)
                 }
                 None => None,
             };
             if let Some(victim) = victim {
-                return Err(Error::StillNeeded { pruned: pruned.id().into(), victim: victim.id().into() });
+                return Err(Error::StillNeeded { pruned: pruned.id().into(), victim: victim.into() });
             }
         }
         Ok(())

@@ -167,11 +167,9 @@ impl<'a> Survey<'a> {
 /// Those of some objects of one kind in one namespace that are worth a read.
 async fn may_exist<'a>(cluster: &Cluster, mut objects: Vec<&'a Object>) -> Result<Vec<&'a Object>, crate::Error> {
     let Some(first) = objects.first() else { return Ok(objects) };
-    let kind = match cluster.served(first.api_version(), first.kind()).await? {
-        None => cluster.served_in_group(first.group(), first.kind()).await?,
-        served => served,
+    let Some(kind) = cluster.served_in_any_version(first.api_version(), first.kind()).await? else {
+        return Ok(Vec::new());
     };
-    let Some(kind) = kind else { return Ok(Vec::new()) };
     if objects.len() >= WORTH_A_LIST {
         let selector = Selector { namespace: first.namespace().map(str::to_owned), ..Selector::default() };
         let listed = cluster.list_metadata(&kind, &selector).await?;

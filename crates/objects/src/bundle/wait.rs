@@ -7,12 +7,15 @@ use k8s_openapi::api::core::v1::Event;
 
 use super::{Bundle, Error};
 use crate::{
-    Cluster, Deadline, Expired, Object, ObjectId, Selector, Unmet, concurrently, owned,
+    Cause, Cluster, Deadline, Expired, Object, ObjectId, Selector, Unmet, concurrently, owned,
     readiness::{self, Rules, Tracker},
 };
 
 /// Each wait holds a watch open.
 const MAX_WATCHED: usize = 100;
+/// The reasons of the Event with which the controller gives a Job up.
+const JOB_FAILURES: [&str; 5] =
+    ["BackoffLimitExceeded", "DeadlineExceeded", "PodFailurePolicy", "FailedIndexes", "MaxFailedIndexesExceeded"];
 const EVENTS_SHOWN: usize = 3;
 /// The time for the reads and the clean-up that follow a wait which has used up the deadline.
 const AFTERMATH: Duration = Duration::from_secs(15);
@@ -74,11 +77,24 @@ impl Bundle<'_> {
     pub(super) async fn await_member(&self, stored: &Object, is_done: fn(&Object) -> bool) -> Result<(), crate::Error> {
         let tracker = Tracker::of(stored, Rules::Strict);
         let check = |live: Option<&Object>| match live {
-            None if owned::expires(stored) => Ok(()),
-            _ if is_done(tracker.ready(live)?) => Ok(()),
+            None if owned::expires(stored) => Ok(false),
+            _ if is_done(tracker.ready(live)?) => Ok(true),
             _ => Err(Unmet::NotYet("it is still running".to_owned())),
         };
-        self.cluster.wait_or_fail(&stored.reference(), check).await
+        let was_seen_to_end = self.cluster.wait_or_fail(&stored.reference(), check).await?;
+        if was_seen_to_end { Ok(()) } else { self.judge_expired(stored).await }
+    }
+
+    /// Kubernetes deletes a Job that has failed as it does one that has succeeded. Then only its Events tell.
+    async fn judge_expired(&self, job: &Object) -> Result<(), crate::Error> {
+        let (namespace, fields) =
+            (job.namespace().map(str::to_owned), Some(format!("involvedObject.uid={}", job.uid())));
+        let selector = Selector { namespace, fields, ..Selector::default() };
+        let events = self.cluster.list(&self.cluster.kind("v1", "Event").await?, &selector).await?;
+        let mut reasons = events.iter().filter_map(|event| event.json()["reason"].as_str());
+        let Some(reason) = reasons.find(|reason| JOB_FAILURES.contains(reason)) else { return Ok(()) };
+        let cause = Cause::Failed(format!("it failed with {reason}, and has been deleted"));
+        Err(crate::Error::new(format!("finish waiting for {job}"), cause))
     }
 
     pub(super) async fn unready(&self, stored: &Object, error: &crate::Error) -> Unready {

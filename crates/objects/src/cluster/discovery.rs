@@ -9,6 +9,7 @@ use std::{
 
 use http::Method;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIGroupList, APIResourceList};
+use kubesync_meta::reference::group_of;
 use tokio::sync::Mutex;
 
 use super::{
@@ -50,7 +51,7 @@ impl Kind {
 
     /// Its API group; empty for the core group.
     pub fn group(&self) -> &str {
-        self.api_version.split_once('/').map_or("", |(group, _)| group)
+        group_of(&self.api_version)
     }
 }
 
@@ -95,6 +96,14 @@ impl Cluster {
         }
     }
 
+    /// The kind in this version, or else in any other of its group.
+    pub async fn served_in_any_version(&self, api_version: &str, name: &str) -> Result<Option<Kind>, Error> {
+        match self.served(api_version, name).await? {
+            None => self.served_in_group(group_of(api_version), name).await,
+            served => Ok(served),
+        }
+    }
+
     /// The kind in the first version of its group that has it, if any does.
     pub async fn served_in_group(&self, group: &str, name: &str) -> Result<Option<Kind>, Error> {
         if group.is_empty() {
@@ -111,7 +120,7 @@ impl Cluster {
 
     /// Looks a kind up that is to be written. One that no CRD can bring is [`Cause::NeverServed`].
     pub async fn kind_to_write(&self, api_version: &str, name: &str) -> Result<Kind, Error> {
-        let group = api_version.split_once('/').map_or("", |(group, _)| group);
+        let group = group_of(api_version);
         let (action, mut hint) = match self.kind(api_version, name).await {
             Err(Error { action, cause: Cause::UnknownKind { hint, .. }, .. }) if is_built_in(group) => (action, hint),
             found => return found,

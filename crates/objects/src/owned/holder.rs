@@ -48,8 +48,8 @@ impl Holder {
         }
     }
 
-    /// Whether it is one of kubesync's resources, as far as can be told.
-    pub fn is_kubesync(&self) -> bool {
+    /// Whether it is one of kubesync's resources, or another tool's ApplySet, which has the same label.
+    pub fn may_be_kubesync(&self) -> bool {
         matches!(self, Self::Resource | Self::Bundle(_))
     }
 }

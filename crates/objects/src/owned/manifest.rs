@@ -9,6 +9,7 @@ use super::{
 use crate::{
     Apply, Cluster, Nonce, Object, Path,
     deletion::{self, Left, Reason, Verdict},
+    discretion::Discretion,
     drift::Drift,
     secret::LAST_APPLIED,
 };
@@ -101,7 +102,8 @@ impl Manifest<'_> {
             if let Some(copy) = live.annotation(LAST_APPLIED) {
                 inherited.object.set_annotation(LAST_APPLIED, copy);
             }
-            inherited.ignored.extend(before.drift(&live, &Memory::default()).into_iter().map(|drift| drift.path));
+            let drift = before.drift(&live, &Memory::default(), &Discretion::default());
+            inherited.ignored.extend(drift.into_iter().map(|drift| drift.path));
             match inherited.write(self.cluster, Some(&live), None, self.memory).await {
                 Err(error) if error.is_stale() => self.cluster.pause(&mut backoff, error).await?,
                 written => break written?,
@@ -121,7 +123,7 @@ impl Manifest<'_> {
     }
 
     /// Tells whether the live object is still this resource's.
-    pub async fn refresh(&mut self, live: &Object) -> Found {
+    pub async fn refresh(&mut self, live: &Object, discretion: &Discretion) -> Found {
         let claim = Claim { adopt: false, ..self.claim() };
         match claim.standing(live) {
             Standing::Refused => return Found::Taken(Holder::find(self.cluster, live).await),
@@ -129,7 +131,8 @@ impl Manifest<'_> {
             Standing::Held | Standing::Adopted => {}
         }
         self.memory.uid = Some(live.uid().to_owned());
-        let mut drift = self.nonce.map(|_| self.marked(&claim).drift(live, self.memory)).unwrap_or_default();
+        let mut drift =
+            self.nonce.map(|_| self.marked(&claim).drift(live, self.memory, discretion)).unwrap_or_default();
         if live.is_terminating() {
             let path = Path::fields(&["metadata", "deletionTimestamp"]);
             drift.push(Drift { path, description: "the object is being deleted".to_owned() });

@@ -30,6 +30,7 @@ pub use self::{
 pub use crate::owners::MANAGER;
 use crate::{
     Object, ObjectId, Path,
+    discretion::Discretion,
     drift::{Baseline, Drift},
     owners::{FieldSet, Operation, Owners},
 };
@@ -56,8 +57,8 @@ pub enum Rivals {
     OnlyPeople,
     /// Everyone loses what we declare; what we drop stays with a controller that wrote it.
     Overruled,
-    /// Everyone, in both cases.
-    Dispossessed,
+    /// Everyone loses what we declare, and what we drop too.
+    Everyone,
 }
 
 /// What the user allows a resource.
@@ -188,12 +189,12 @@ impl Declared {
     }
 
     /// The fields in which the live object has moved away.
-    pub fn drift(&self, live: &Object, memory: &Memory) -> Vec<Drift> {
+    pub fn drift(&self, live: &Object, memory: &Memory, discretion: &Discretion) -> Vec<Drift> {
         let expected = self.with_live_values(live, &memory.hidden);
         let owners = Owners::of(live);
         let tampered = memory.hidden.iter().filter(|path| !is_ours(&owners, path));
-        let mut drift = memory.baseline.drift(&expected, live, MANAGER);
-        drift.extend(tampered.map(|path| Drift::new(live, &owners, path.clone())));
+        let mut drift = memory.baseline.drift(&expected, live, MANAGER, discretion);
+        drift.extend(tampered.map(|path| Drift::new(live, &owners, path.clone(), discretion)));
         // Without the record, lists cannot be compared by their keys, and a dropped field would stay.
         if !memory.untracked && !is_ours(&owners, &Path::default()) {
             let description = "no longer records what kubesync applied".to_owned();
@@ -204,7 +205,7 @@ impl Declared {
 
     /// Whether an apply would change nothing.
     pub fn is_settled(&self, before: Option<&Self>, live: &Object, memory: &Memory) -> bool {
-        before == Some(self) && memory.hidden.is_empty() && self.drift(live, memory).is_empty()
+        before == Some(self) && memory.hidden.is_empty() && self.drift(live, memory, &Discretion::default()).is_empty()
     }
 
     /// Notes what the server made of the object.
@@ -256,6 +257,11 @@ impl Declared {
 pub fn is_precious(object: &Object) -> bool {
     object.defined_kind().is_some()
         || ["Namespace", "PersistentVolume", "PersistentVolumeClaim"].iter().any(|kind| object.is("", kind))
+}
+
+/// Whether one of kubesync's resources has the object, in any state.
+pub fn is_managed(live: &Object) -> bool {
+    Holder::of(live).may_be_kubesync() && was_applied(live)
 }
 
 /// Whether the object is a Job that Kubernetes deletes once it has finished.

@@ -112,8 +112,7 @@ impl Obstacles<'_> {
         let is_other = |entry: &&Entry| entry.manager != MANAGER || entry.operation == Operation::Update;
         for entry in owners.0.iter().filter(is_other).filter(|entry| entry.subresource != "status") {
             // A predecessor also owns the defaults within what it wrote, and they must go with the rest.
-            let wholly =
-                self.declared.rivals == Rivals::Dispossessed || self.memory.predecessors.contains(&entry.manager);
+            let wholly = self.declared.rivals == Rivals::Everyone || self.memory.predecessors.contains(&entry.manager);
             let within =
                 |path: &Path| !path.starts_with_fields(&["metadata"]) && path.ancestors().any(|it| is_dropped(&it));
             if wholly || gives_way(&entry.manager, self.memory) {

@@ -13,6 +13,7 @@ use super::{
 use crate::{
     Apply, Cause, Cluster, Nonce, Object, Path,
     deadline::Backoff,
+    discretion::Discretion,
     drift::Drift,
     owned::Holder,
     owners::Owners,
@@ -105,12 +106,12 @@ impl<'a> Session<'a> {
         let owners = Owners::of(&live);
         let record = record.as_ref().or(self.memory.backup.as_ref().map(|backup| &backup.record));
         let claims = record.into_iter().flat_map(Record::declared);
-        let declared = self.patch.as_object()?;
+        let (declared, discretion) = (self.patch.as_object()?, Discretion::default());
         let drift = claims.filter(|claim| !claim.holds(live.json())).map(|claim| {
-            let drift = Drift::new(&live, &owners, claim.path.clone());
+            let drift = Drift::new(&live, &owners, claim.path.clone(), &discretion);
             match claim.wanted {
                 Wanted::Absent => Drift { description: format!("{}; declared absent", drift.description), ..drift },
-                _ => drift.instead_of(&declared, &owners),
+                _ => drift.instead_of(&declared, &owners, &discretion),
             }
         });
         let deletion = Drift {
@@ -130,9 +131,8 @@ impl<'a> Session<'a> {
             .is_some_and(|it| it.record.nonce == identity.nonce))
     }
 
-    /// What an apply would do, checked by the server. Without an identity, that is a create under the default name.
-    pub async fn preview(&mut self, identity: Option<&Identity>) -> Result<Report, Error> {
-        let Some(identity) = identity else { return self.preview_create(None).await };
+    /// What an update would do, checked by the server.
+    pub async fn preview(&mut self, identity: &Identity) -> Result<Report, Error> {
         let wants = self.wants().await?;
         self.rehearse(self.target().await?, identity, Goal::Update(&wants)).await
     }

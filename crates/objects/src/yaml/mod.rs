@@ -14,7 +14,7 @@ use serde_saphyr::{
     granit_parser::ScalarStyle,
 };
 
-pub use self::place::line_of;
+pub use self::place::Lines;
 use crate::{InvalidObject, Object};
 
 /// The largest text that is read.

@@ -195,7 +195,10 @@ fn measure(value: &Value) -> (usize, usize) {
     let add = |(nodes, levels): (usize, usize), (more, deeper): (usize, usize)| (nodes + more, levels.max(deeper + 1));
     match value {
         Value::Array(items) => items.iter().map(measure).fold((1, 1), add),
-        Value::Object(fields) => fields.values().map(measure).fold((1, 1), add),
+        Value::Object(fields) => {
+            let keys: usize = fields.keys().map(|key| key.len() >> 10).sum();
+            fields.values().map(measure).fold((1 + keys, 1), add)
+        }
         _ => (1 + value.as_str().map_or(0, |text| text.len() >> 10), 0),
     }
 }

@@ -97,7 +97,8 @@ impl Helm {
             return digest.add(&(repository, name, version)).map(|()| None);
         }
         let package = self.fetch(call).await?;
-        for file in files::all_in(package.path()).map_err(|error| error.at("chart"))? {
+        // A template can read other hidden files, such as `.env`.
+        for file in files::all_in(package.path(), &[".git", ".terraform"]).map_err(|error| error.at("chart"))? {
             let content = std::fs::read(&file).map_err(|error| files::invalid(&file, error))?;
             digest.add(&(file.strip_prefix(package.path()).unwrap_or(&file).to_string_lossy(), content.len()))?;
             digest.write_all(&content).map_err(Diagnostic::bug)?;

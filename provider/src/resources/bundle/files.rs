@@ -35,9 +35,10 @@ pub async fn read(path: &Path, allow_empty: bool) -> Result<Vec<Object>> {
     Ok(found.objects)
 }
 
-/// The file itself, or the files in and beneath the folder, by name. Hidden ones, such as `.git`, are left out.
-pub fn all_in(path: &Path) -> Result<Vec<PathBuf>> {
-    let is_shown = |it: &walkdir::DirEntry| it.depth() == 0 || !it.file_name().as_encoded_bytes().starts_with(b".");
+/// The file itself, or the files in and beneath the folder, by name. Names that start with one of `skipped` are left out.
+pub fn all_in(path: &Path, skipped: &[&str]) -> Result<Vec<PathBuf>> {
+    let is_skipped = |name: &[u8]| skipped.iter().any(|start| name.starts_with(start.as_bytes()));
+    let is_shown = |it: &walkdir::DirEntry| it.depth() == 0 || !is_skipped(it.file_name().as_encoded_bytes());
     let mut files = Vec::new();
     for entry in WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_shown) {
         let entry = entry.map_err(|error| {
@@ -52,7 +53,7 @@ pub fn all_in(path: &Path) -> Result<Vec<PathBuf>> {
 }
 
 fn manifests_in(path: &Path) -> Result<Vec<PathBuf>> {
-    let mut files = all_in(path)?;
+    let mut files = all_in(path, &["."])?;
     if let Some(file) = files.iter().find(|file| is_kustomization(file)) {
         return Err(invalid(file, "this is a kustomization, in a folder that has none at its top.")
             .and("Point `path` at its folder, or add a kustomization that names what to apply."));

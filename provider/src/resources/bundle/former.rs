@@ -4,7 +4,6 @@ use kubesync_objects::{
     Cluster, Object,
     bundle::{self, Error, Memory, Predecessor, Rendering},
     owned::Declared,
-    secret::HIDDEN,
 };
 use kubesync_plugin::{Attr, Result};
 
@@ -142,19 +141,13 @@ impl Bundle {
         let former = self.former(Some(&self), &cluster, &mut private).await?;
         let (origin, discretion) = (former.origin, self.discretion([&former.rendering]));
         let members = former.declared(Some(&self))?.unwrap_or_default();
-        match self.on(&cluster).drift(members, &nonce, &mut private.memory).await {
+        match self.on(&cluster).drift(members, &nonce, &mut private.memory, &discretion).await {
             Ok(None) => return Ok(None),
             Ok(Some(_)) if origin == Origin::Lost => {
                 let drift = [("(the stored rendering)".to_owned(), "deleted or damaged".to_owned())];
                 self.common.set_drift(drift.into(), &private);
             }
-            Ok(Some(mut drift)) => {
-                for description in drift.values_mut() {
-                    *description =
-                        if self.hide_values.is_true() { HIDDEN.to_owned() } else { discretion.scrub(description) };
-                }
-                self.common.set_drift(drift, &private);
-            }
+            Ok(Some(drift)) => self.common.set_drift(drift, &private),
             Err(clash @ Error::Clash(_)) => self.common.set_clash(call, clash.explain()),
             Err(error) => return Err(error.explain()),
         }

@@ -177,7 +177,7 @@ impl Bundle {
             };
             let review = async {
                 let former = former?;
-                self.announce_delete_hooks(&former.rendering.hooks, call);
+                self.announce_delete_hooks(&former, call);
                 let nonce = self.nonce_to_destroy(&cluster, former.origin).await?;
                 let members = former.rendering.members.into_iter().map(owned::Declared::new).collect();
                 self.on(&cluster).review_destroy(members, &nonce, &private.memory).await
@@ -189,7 +189,7 @@ impl Bundle {
                         warn_of_collateral(&container, others, call);
                     }
                     let deletes = prune.deleted().map(|live| Deletion::of(live, Fate::Destroyed)).collect();
-                    return Intent { deletes, ..Intent::default() }.register(&self.common, call);
+                    return Intent { deletes, keeps: prune.kept(), ..Intent::default() }.register(&self.common, call);
                 }
                 Err(Error::Clash(_)) => return Ok(()),
                 Err(error) => warn_unchecked(call, error),
@@ -199,9 +199,15 @@ impl Bundle {
         Intent { deletes, ..Intent::default() }.register(&self.common, call)
     }
 
-    fn announce_delete_hooks(&self, hooks: &[Object], call: &mut Call) {
-        let due = [Event::Pre(Operation::Delete), Event::Post(Operation::Delete)].map(|it| it.hooks(hooks)).concat();
-        if !due.is_empty() && self.runs_hooks() && !self.ownership.terms().keep_on_destroy {
+    fn announce_delete_hooks(&self, former: &Former, call: &mut Call) {
+        if !self.runs_hooks() || self.ownership.terms().keep_on_destroy {
+            return;
+        }
+        let due = [Event::Pre, Event::Post].map(|when| when(Operation::Delete).hooks(&former.rendering.hooks)).concat();
+        if former.origin == Origin::Lost {
+            let detail = "The stored rendering, which has them, is deleted or damaged. An apply stores it again.";
+            call.warn("The chart's delete hooks cannot run", detail);
+        } else if !due.is_empty() {
             call.warn("The destroy will run the chart's hooks", list(due.iter()));
         }
     }
@@ -289,6 +295,7 @@ impl Bundle {
         intent.declares.extend(review.adopted.iter().map(|id| (id.clone(), Declaration::Adopted)));
         intent.declares.extend(review.retaken.iter().map(|id| (id.clone(), Declaration::Retaken)));
         intent.deletes.extend(review.prune.deleted().map(|live| Deletion::of(live, self.pruned())));
+        intent.keeps = review.prune.kept();
         intent.deletes.extend(review.replaced.iter().map(|(live, _)| Deletion::of(live, Fate::Remade)));
         intent.register(&self.common, call)
     }

@@ -155,7 +155,7 @@ impl Bundle {
 /// The object as it was last rendered. Failing that, the live one: an apply that failed may have written its password.
 async fn earlier_self(object: &Object, former: &Former, cluster: &Cluster) -> Result<Option<Object>> {
     let Rendering { members, hooks, .. } = &former.rendering;
-    match members.iter().chain(hooks).find(|it| it.id() == object.id()) {
+    match members.iter().chain(hooks).find(|it| it.name() == object.name() && it.id() == object.id()) {
         Some(rendered) if matches!(former.origin, Origin::Applied | Origin::Helm) => Ok(Some(rendered.clone())),
         _ => cluster.find(&object.reference()).await.map_err(Explain::explain),
     }
