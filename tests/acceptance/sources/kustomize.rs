@@ -74,6 +74,7 @@ async fn a_local_chart_is_inflated() {
 #[case::linked_base("resources: [link]")]
 #[case::linked_file("Resources: [link/map.yaml]")]
 #[case::above_the_top("resources: [../../outside]")]
+#[case::missing_from_here("configMapGenerator: [{name: a, files: [../../nowhere]}]")]
 #[case::through_a_base("resources: [../base]")]
 #[case::generated("configMapGenerator: [{name: a, files: ['key=OUTSIDE/map.yaml']}]")]
 #[case::patch("patches: [{path: link/map.yaml}]")]
@@ -102,6 +103,32 @@ async fn a_plugin_runs_only_when_it_is_allowed_and_sees_none_of_our_variables() 
 
     assert!(build(&sandbox, "prod", true).await.unwrap().unwrap().contains("prices"));
     assert!(std::env::var("CARGO_PKG_NAME").is_ok() && !sandbox.read("ran").contains("CARGO_PKG_NAME"));
+}
+
+#[rstest]
+#[case::option("helmCharts: [{name: a, releaseName: --post-renderer=./run}]")]
+#[case::home("helmGlobals: {configHome: .}\nhelmCharts: [{name: a}]")]
+#[case::patched("generators: [../settings]")]
+#[tokio::test]
+async fn helm_is_not_made_to_run_the_repositorys_code(#[case] kustomization: &str) {
+    let sandbox = repository(kustomization);
+    sandbox.write("repo/settings/kustomization.yaml", "patches: [{patch: '[]', target: {name: a}}]");
+    let error = build(&sandbox, "prod", false).await.unwrap_err();
+    assert!(matches!(error, Error::NeedsPlugins(_)), "{error}");
+}
+
+#[tokio::test]
+async fn an_objects_name_does_not_lead_its_file_out_of_the_output() {
+    let sandbox = repository("resources: [../map.yaml]");
+    sandbox.write("repo/map.yaml", MAP.replace("prices", "a/../../../outside/map"));
+    let error = build(&sandbox, "prod", false).await.unwrap_err();
+    assert!(error.to_string().contains("outside the output"), "{error}");
+    assert_eq!(sandbox.read("outside/map.yaml"), MAP);
+}
+
+#[tokio::test]
+async fn a_kustomization_with_no_objects_gives_no_files() {
+    assert_eq!(build(&repository("resources: []"), "prod", false).await.unwrap().unwrap(), "");
 }
 
 #[rstest]

@@ -140,7 +140,7 @@ fn reports(spec: &SyncSpec, stage: &StageStatus) -> bool {
 
 fn is_exact(version: &&str) -> bool {
     let release = version.split(['-', '+']).next().unwrap_or_default();
-    release.split('.').count() == 3 && release.split('.').all(|number| number.parse::<u64>().is_ok())
+    release.split('.').map(|number| number.parse::<u64>().is_ok()).eq([true; 3]) && !version.contains([' ', ',', '|'])
 }
 
 #[cfg(test)]

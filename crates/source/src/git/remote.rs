@@ -4,16 +4,13 @@ use std::{io, path::Path};
 
 use crate::{Access, LIMIT, SshKey, access::write_private};
 
+const HELPER: &str = r#"!printf '%s\n' "$KUBESYNC_LOGIN" #"#;
+
 /// The variables for a git that talks to `url`. The files that they name are written to `folder`.
 pub(super) fn settings(url: &str, access: &Access, folder: &Path) -> io::Result<Vec<(String, String)>> {
     let file = |name, content| write_private(folder, name, content).map(|path| path.display().to_string());
     // A git that outlives a killed kubesync gives up by itself.
     let mut config = vec![("lowSpeedLimit".to_owned(), "1".to_owned()), ("lowSpeedTime".into(), patience())];
-    if let Some((login, url)) = access.login.as_ref().zip(url::Url::parse(url).ok()) {
-        // Only for this server: a submodule may be on any other.
-        let origin = url.origin().ascii_serialization();
-        config.push((format!("{origin}.extraHeader"), format!("Authorization: Basic {}", login.encoded())));
-    }
     if let Some(cookies) = &access.cookies {
         config.push(("cookieFile".into(), file("cookies", cookies)?));
     }
@@ -22,9 +19,17 @@ pub(super) fn settings(url: &str, access: &Access, folder: &Path) -> io::Result<
     }
     config.extend(access.trusts_anyone.then(|| ("sslVerify".into(), "false".into())));
 
-    let mut variables = vec![("GIT_CONFIG_COUNT".to_owned(), config.len().to_string())];
+    let mut config: Vec<_> = config.into_iter().map(|(key, value)| (format!("http.{key}"), value)).collect();
+    let mut variables = Vec::new();
+    if let Some((login, url)) = access.login.as_ref().zip(url::Url::parse(url).ok()) {
+        // Only for this server: a submodule may be on any other. A header would follow a redirect, too.
+        config.push((format!("credential.{}.helper", url.origin().ascii_serialization()), HELPER.to_owned()));
+        variables
+            .push(("KUBESYNC_LOGIN".to_owned(), format!("username={}\npassword={}", login.username, login.password)));
+    }
+    variables.push(("GIT_CONFIG_COUNT".to_owned(), config.len().to_string()));
     for (index, (key, value)) in config.into_iter().enumerate() {
-        variables.push((format!("GIT_CONFIG_KEY_{index}"), format!("http.{key}")));
+        variables.push((format!("GIT_CONFIG_KEY_{index}"), key));
         variables.push((format!("GIT_CONFIG_VALUE_{index}"), value));
     }
     variables.extend(access.proxy.clone().map(|proxy| ("HTTPS_PROXY".to_owned(), proxy)));

@@ -112,10 +112,10 @@ async fn a_submodule_may_not_be_a_folder_of_this_machine() {
 fn a_login_is_only_for_the_repositorys_own_server() {
     let access = Access { login: Some(crate::Login::new("me", "token\n")), ..Access::default() };
     let settings = remote::settings("https://example.com:8443/a.git", &access, Path::new("/unused")).unwrap();
-    let header = |url| {
-        let ask = ["config", "--get-urlmatch", "http.extraHeader", url];
-        client().envs(settings.clone()).args(ask).run_blocking().ok()
+    let login = |host: &str| {
+        let question = format!("protocol=https\nhost={host}\n");
+        client().envs(settings.clone()).args(["credential", "fill"]).input(question).run_blocking().ok()
     };
-    assert_eq!(header("https://example.com:8443/b.git").unwrap(), b"Authorization: Basic bWU6dG9rZW4=\n");
-    assert_eq!(header("https://example.org:8443/a.git"), None);
+    assert!(login("example.com:8443").unwrap().ends_with(b"username=me\npassword=token\n"));
+    assert_eq!([login("example.org:8443"), login("example.com")], [None, None]);
 }

@@ -5,6 +5,7 @@ mod survey;
 use std::{
     io,
     path::{Path, PathBuf},
+    process::Output,
     sync::Arc,
 };
 
@@ -87,6 +88,9 @@ impl Kustomize {
             return stray.map_or(Ok(None), |stray| Err(Error::OnlyInSubfolder(relative(&input.join(stray)))));
         };
         let survey = Survey::of(source, &file)?;
+        if let Some(file) = survey.may_run_code.clone().filter(|_| !self.allows_plugins) {
+            return Err(Error::NeedsPlugins(file));
+        }
 
         snapshot::clear(output)?;
         let (output, home) = (output.canonicalize()?, tempfile::tempdir()?);
@@ -98,18 +102,25 @@ impl Kustomize {
         } else {
             source.folder.clone()
         };
-        let mut build = self.command(&survey, home.path()).await?;
-        build.arg("--output").arg(&objects).current_dir(top.join(relative(&input)));
-        let (file, words) = match build.output().await {
-            Ok(ended) if ended.status.success() => {
-                link_like(dir, &objects, &output)?;
-                return Ok(Some(Snapshot { folder: output, revision: source.revision.clone() }));
+        let mut ended = run(self.command(&survey, home.path()).await?.current_dir(top.join(relative(&input)))).await?;
+        if ended.status.success() {
+            if names_a_path(&ended.stdout) {
+                let words = "an object has `/..` in its name, so its file would be outside the output".to_owned();
+                return Err(Error::Failed { file: relative(&file), words, uses_network: false });
             }
-            // Values are hidden before the text is cut, since one may span lines.
-            Ok(ended) => (relative(&file), survey.hide_secrets(&String::from_utf8_lossy(&ended.stderr))),
-            Err(program::Error::Start { source, .. }) => return Err(source.into()),
-            Err(error) => (relative(&file), error.words()),
-        };
+            // Kustomize names the files, as it does for Config Sync, but only after the names have been checked.
+            let built = tempfile::tempdir_in(home.path())?;
+            std::fs::write(built.path().join("all.yaml"), &ended.stdout)?;
+            std::fs::write(built.path().join(FILE_NAMES[0]), "resources: [all.yaml]")?;
+            ended = run(self.command(&survey, home.path()).await?.arg("--output").arg(&objects).current_dir(&built))
+                .await?;
+        }
+        if ended.status.success() {
+            link_like(dir, &objects, &output)?;
+            return Ok(Some(Snapshot { folder: output, revision: source.revision.clone() }));
+        }
+        // Values are hidden before the text is cut, since one may span lines.
+        let (file, words) = (relative(&file), survey.hide_secrets(&String::from_utf8_lossy(&ended.stderr)));
         if !self.allows_plugins && words.contains(PLUGINS_ARE_OFF) {
             return Err(Error::NeedsPlugins(file));
         }
@@ -149,6 +160,24 @@ impl Kustomize {
         build.env("GIT_ALLOW_PROTOCOL", if self.allows_remote_bases { "http:https" } else { "none" });
         Ok(build)
     }
+}
+
+/// A build that ran out of time or was killed says nothing about the kustomization.
+async fn run(build: &mut crate::Program) -> io::Result<Output> {
+    let ended = build.output().await.map_err(|error| io::Error::other(error.words()))?;
+    match ended.status.code() {
+        Some(_) => Ok(ended),
+        None => Err(io::Error::other(format!("kustomize was killed ({})", ended.status))),
+    }
+}
+
+/// Whether any text from which Kustomize makes an object's file name leads to a parent folder.
+fn names_a_path(built: &[u8]) -> bool {
+    String::from_utf8_lossy(built).split("\n---\n").filter(|document| document.contains("/..")).any(|document| {
+        let Ok(object) = serde_saphyr::from_str::<serde_json::Value>(document) else { return true };
+        let names = ["/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"];
+        names.iter().filter_map(|name| object.pointer(name)?.as_str()).any(|text| text.contains("/.."))
+    })
 }
 
 /// If `dir` is a link in the source, makes it lead to the objects in the output too.

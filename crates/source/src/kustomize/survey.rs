@@ -3,7 +3,7 @@
 
 use std::{
     collections::HashSet,
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
 };
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
@@ -77,6 +77,9 @@ const OPAQUE: [&str; 12] = [
     "data",
 ];
 
+/// The starts of the fields with which a kustomization can set any field of its resources.
+const REWRITING: [&str; 4] = ["patches", "replacements", "transformers", "vars"];
+
 /// What a build will use.
 pub(super) struct Survey<'a> {
     source: &'a Snapshot,
@@ -88,6 +91,8 @@ pub(super) struct Survey<'a> {
     pub has_charts: bool,
     pub pulls_charts: bool,
     pub has_remote_bases: bool,
+    /// A file whose settings could have Helm run the repository's own code.
+    pub may_run_code: Option<PathBuf>,
 }
 
 /// Where a text stands.
@@ -104,9 +109,10 @@ struct Place<'a> {
 impl<'a> Survey<'a> {
     /// Fails if the kustomization in `file`, or any that it builds on, uses a file outside the source.
     pub fn of(source: &'a Snapshot, file: &Path) -> Result<Self, Error> {
-        let (seen, literals, variables) = Default::default();
+        let (seen, literals, variables, may_run_code, [has_charts, pulls_charts, has_remote_bases]) =
+            Default::default();
         let mut survey =
-            Self { source, seen, literals, variables, has_charts: false, pulls_charts: false, has_remote_bases: false };
+            Self { source, seen, literals, variables, has_charts, pulls_charts, has_remote_bases, may_run_code };
         let base = file.parent().unwrap_or(file);
         survey.read(Place { file, base, resources: Role::Resource, is_secret: false })?;
         Ok(survey)
@@ -163,6 +169,10 @@ impl<'a> Survey<'a> {
         }
         for (field, inner) in fields {
             let field = field.to_lowercase();
+            // Settings that are patched on their way to a generator are not those that are read here.
+            if place.resources == Role::Plugin && REWRITING.iter().any(|start| field.starts_with(start)) {
+                self.may_run_code = Some(self.relative(place.file));
+            }
             match (field.as_str(), role(&field)) {
                 ("literals", _) if place.is_secret => self.literals.push(texts(inner)),
                 ("helmcharts" | "helmchartinflationgenerator", _) => {
@@ -216,6 +226,11 @@ impl<'a> Survey<'a> {
         self.pulls_charts |= text(chart, "repo").or(text(chart, "chartrepourl")).is_some();
         let home = text(globals, "charthome").unwrap_or("charts");
         let name = text(chart, "name").or(text(chart, "chartname")).unwrap_or_default();
+        // Helm would take such a name for an option, and has its plugins in its home.
+        let is_option = [name, text(chart, "releasename").unwrap_or_default()].iter().any(|it| it.starts_with('-'));
+        if is_option || [chart, globals].iter().any(|it| get(it, "confighome").or(get(it, "helmhome")).is_some()) {
+            self.may_run_code = Some(self.relative(place.file));
+        }
         // Kustomize would make a missing folder, wherever it is, to pull the chart into.
         let home_path = place.base.join(home);
         let existing = home_path.ancestors().find(|path| path.exists()).unwrap_or(&home_path);
@@ -234,7 +249,14 @@ impl<'a> Survey<'a> {
     fn locate(&self, place: Place<'_>, path: &Path, written: &str) -> Result<Option<PathBuf>, Error> {
         // Kustomize resolves `..` before links, and the system after them.
         let reals = [clean(path), path.to_owned()].map(|path| path.canonicalize().ok());
-        if reals.iter().flatten().any(|real| !real.starts_with(&self.source.folder)) {
+        // The build may run in a copy, from which a path that climbs out finds other files than from here.
+        let depth =
+            |depth: usize, part| if part == Component::ParentDir { depth.checked_sub(1) } else { Some(depth + 1) };
+        let climbs_out = self.source.folder.parent().is_some()
+            && path
+                .strip_prefix(&self.source.folder)
+                .is_ok_and(|inner| inner.components().try_fold(0, depth).is_none());
+        if climbs_out || reals.iter().flatten().any(|real| !real.starts_with(&self.source.folder)) {
             return Err(Error::LeadsOut { file: self.relative(place.file), path: written.to_owned() });
         }
         Ok(reals.into_iter().flatten().next())
@@ -267,7 +289,7 @@ fn hide_quotes(text: &str) -> String {
 fn clean(path: &Path) -> PathBuf {
     let mut cleaned = PathBuf::new();
     for part in path.components() {
-        if part == std::path::Component::ParentDir {
+        if part == Component::ParentDir {
             cleaned.pop();
         } else {
             cleaned.push(part);

@@ -10,6 +10,7 @@ use tar::{Archive, EntryType};
 
 use crate::snapshot::clear;
 
+const MAX_BYTES: u64 = 1 << 30;
 const GZIP: [u8; 2] = [0x1f, 0x8b];
 const ZSTD: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 /// Marks the removal of the file whose name follows.
@@ -21,7 +22,11 @@ const OPAQUE: &str = ".wh..wh..opq";
 pub(super) fn apply(layer: &Path, tree: &Path) -> io::Result<()> {
     // Removals are about earlier layers, wherever they stand in this one.
     for entry in open(layer)?.entries()? {
-        let path = inside(tree, &entry?.path()?)?;
+        let entry = entry?;
+        if entry.raw_file_position().saturating_add(entry.size()) > MAX_BYTES {
+            return Err(io::Error::other("a layer unpacks to more than the limit of 1 GiB"));
+        }
+        let path = inside(tree, &entry.path()?)?;
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         match name.strip_prefix(WHITEOUT) {
             Some(_) if name == OPAQUE => clear(path.parent().unwrap_or(tree))?,
@@ -122,6 +127,16 @@ mod tests {
         let layers: [&[&str]; 2] =
             [&["./a", "/b", "c/old", "d/deep/e", "f/g"], &[".wh.a", "c/new", "c/.wh..wh..opq", ".wh.d", "f"]];
         assert_eq!(flatten(tempfile::tempdir().unwrap().path(), &layers).unwrap(), ["b", "c/new", "f"]);
+    }
+
+    #[test]
+    fn a_layer_that_is_too_large_is_refused_unread() {
+        let (home, mut header) = (tempfile::tempdir().unwrap(), tar::Header::new_gnu());
+        header.set_path("large").unwrap();
+        header.set_size(MAX_BYTES);
+        header.set_cksum();
+        fs::write(home.path().join("layer"), header.as_bytes()).unwrap();
+        assert!(apply(&home.path().join("layer"), home.path()).unwrap_err().to_string().contains("limit of 1 GiB"));
     }
 
     #[rstest::rstest]
