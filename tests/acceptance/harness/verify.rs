@@ -382,3 +382,27 @@ fn an_upgrade_meets_the_policies_and_may_be_forbidden_to_prune() {
     has(&found[2], "changed", "same before");
     has(&found[2], "changed", "same after");
 }
+
+#[test]
+fn what_an_error_or_a_webhook_holds_back_gets_no_verdict() {
+    const WEBHOOK: &str = "apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: guard}
+webhooks:
+- {name: guard.acme.com, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {service: {namespace: none, name: none}},
+   rules: [{apiGroups: [''], apiVersions: [v1], resources: [namespaces], operations: [CREATE]}]}";
+    let sandbox = Sandbox::default();
+    let client = config_map("shop", "client", "");
+    let needs = "annotations: {config.kubernetes.io/depends-on: /namespaces/shop/ConfigMap/absent}, name: client";
+    sandbox.write("repo/held/client.yaml", client.replace("name: client", needs));
+    let prices = sandbox.write("repo/held/prices.yaml", config_map("shop", "prices", ""));
+    sandbox.write("repo/guarded/webhook.yaml", WEBHOOK);
+    commit_all(&sandbox);
+    sandbox.write("repo/held/client.yaml", &client);
+    std::fs::remove_file(prices).unwrap();
+    sandbox.write("repo/guarded/client.yaml", &client);
+    // The server may take a moment to put a webhook into force, so that folder may also pass.
+    let found = results(3, &sandbox, &["repo/held", "repo/guarded", "--from", "HEAD", "--fail-on", "prune"]);
+    assert_ne!(found[0]["verdict"], "passed", "{found:#?}");
+    assert_eq!(found[1]["errors"], json!([]), "{found:#?}");
+}

@@ -1,6 +1,6 @@
 //! Syncs a folder onto a testbed.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use kubesync_api::{
     duration::GoDuration,
@@ -83,9 +83,9 @@ impl Verification<'_> {
         let mut before = Snapshot::default();
         if let Some(earlier) = earlier {
             let errors = self.settled(scene, &commit).await?;
-            self.findings.earlier_is_unknown = self.leaves_with_errors(&errors);
-            self.findings.earlier_errors = errors.into_iter().map(|error| earlier.problem(error)).collect();
             before = syncs::members(scene, id).await?.into_iter().collect();
+            self.findings.earlier_is_unknown = self.leaves_with_errors(&errors, &before);
+            self.findings.earlier_errors = errors.into_iter().map(|error| earlier.problem(error)).collect();
             if self.objects().any(admission::is_policy) {
                 admission::await_policies(&scene.cluster).await?;
             }
@@ -97,8 +97,9 @@ impl Verification<'_> {
             admission::await_policies(&scene.cluster).await?;
             let commit = push(scene, testbed, &folder.now).await?;
             let mut again = self.settled(scene, &commit).await?;
-            again.retain(|(_, error)| !admission::needs_a_webhook(error));
-            errors.retain(|(_, error)| admission::needs_a_webhook(error));
+            let [waited, waits] = [&errors, &again].map(|errors| self.waits_for_a_webhook(errors));
+            again.retain(|(_, error)| !waits(error));
+            errors.retain(|(_, error)| waited(error));
             errors.extend(again);
             self.warn_of_denied_creations(scene, &before).await;
         }
@@ -212,7 +213,7 @@ impl Verification<'_> {
         let target = (&self.settings.sync).into();
         let errors = scene.cluster.wait(&target, ended).await?;
         let may_heal = |(stage, error): &(Stage, SyncError)| {
-            *stage == Stage::Sync || OF_THE_MACHINE.iter().chain([&Code::UnknownKind]).any(|code| code.marks(error))
+            *stage == Stage::Sync || OF_THE_MACHINE.iter().chain([&Code::UnknownKind]).any(|code| code.matches(error))
         };
         if errors.iter().any(may_heal) {
             let changed = |live: Option<&Object>| {
@@ -262,16 +263,19 @@ impl Verification<'_> {
         let foreseen = std::mem::take(&mut self.findings.errors);
         let waits_in_vain = !has_pods && !matches!(testbed.plan.engine, EnginePlan::Builtin);
         let is_blocked = !has_pods && errors.iter().any(|(_, error)| admission::needs_a_webhook(error));
+        let waits_for_a_webhook = self.waits_for_a_webhook(&errors);
         for (stage, mut error) in errors {
             let group = error.error_resources.first().map(|it| it.gvk.group.clone()).unwrap_or_default();
             let is_aggregated =
                 |it: &Object| it.is("apiregistration.k8s.io", "APIService") && it.json()["spec"]["group"] == *group;
-            let needs_pods = admission::needs_a_webhook(&error)
+            let needs_pods = waits_for_a_webhook(&error)
                 || self.objects().any(is_aggregated)
                 || ((is_blocked || waits_in_vain) && self.is_of_a_dependent(&error));
             if needs_pods && !has_pods {
                 self.findings.unjudged.get_or_insert(format!("the folder needs pods; use --cluster kind: {error}"));
-            } else if self.now.is_some() && stage != Stage::Sync && OF_THE_MACHINE.iter().any(|code| code.marks(&error))
+            } else if self.now.is_some()
+                && stage != Stage::Sync
+                && OF_THE_MACHINE.iter().any(|code| code.matches(&error))
             {
                 self.findings.unjudged.get_or_insert(format!("the engine could not read the folder: {error}"));
             } else {
@@ -300,10 +304,39 @@ impl Verification<'_> {
     }
 
     /// Whether an object of the earlier revision that could not be synced is one that the upgrade drops.
-    fn leaves_with_errors(&self, errors: &Errors) -> bool {
+    fn leaves_with_errors(&self, errors: &Errors, synced: &Snapshot) -> bool {
         let kept: Vec<_> = self.now.iter().flat_map(|plan| plan.objects.iter().chain(&plan.withheld)).collect();
         let stays = |named: &ErrorResource| kept.iter().any(|object| is_named(object, named));
+        // An error about one object can hold back others that it does not name.
+        let mut known: HashSet<_> = kept.iter().map(|object| object.id()).collect();
+        known.extend(self.now.iter().flat_map(|plan| &plan.unmanaged).cloned());
+        let is_missed = |object: &Object| synced.get(&object.id()).is_none() && !known.contains(&object.id());
         errors.iter().any(|(_, error)| error.error_resources.is_empty() || !error.error_resources.iter().all(stays))
+            || (!errors.is_empty() && self.earlier.iter().flat_map(|plan| &plan.objects).any(is_missed))
+    }
+
+    /// Tells which of these errors are a webhook's that no pod serves, or are about what needs such an error's object.
+    fn waits_for_a_webhook(&self, errors: &Errors) -> impl Fn(&SyncError) -> bool + use<> {
+        let objects = self.now.as_ref().map_or(&[][..], |plan| &plan.objects);
+        let refused = errors.iter().filter(|(_, error)| admission::needs_a_webhook(error));
+        let refused: Vec<_> = refused.flat_map(|(_, error)| &error.error_resources).collect();
+        let mut is_held: Vec<_> = objects.iter().map(|it| refused.iter().any(|named| is_named(it, named))).collect();
+        let mut dependents = Vec::new();
+        for Order { stages, needs, .. } in Order::of(objects).iter().filter(|_| !refused.is_empty()) {
+            for &position in stages.iter().flatten() {
+                // An implicit Namespace is not among the objects.
+                let home = objects[position].namespace().map(|name| Object::new(&namespace(name)));
+                let is_homeless = home.is_some_and(|home| refused.iter().any(|named| is_named(&home, named)));
+                if is_homeless || needs[position].iter().any(|need| is_held[*need]) {
+                    is_held[position] = true;
+                    dependents.push(objects[position].clone());
+                }
+            }
+        }
+        move |error| {
+            admission::needs_a_webhook(error)
+                || error.error_resources.iter().any(|named| dependents.iter().any(|it| is_named(it, named)))
+        }
     }
 
     fn is_of_a_dependent(&self, error: &SyncError) -> bool {
