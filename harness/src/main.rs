@@ -1,10 +1,13 @@
 //! The `kubesync` command.
 
-use std::process::ExitCode;
+use std::{io, process::ExitCode, time::Duration};
 
 use clap::Parser;
 
-#[tokio::main]
-async fn main() -> ExitCode {
-    kubesync::cli::Cli::parse().run().await
+fn main() -> io::Result<ExitCode> {
+    let (cli, runtime) = (kubesync::cli::Cli::parse(), tokio::runtime::Runtime::new()?);
+    let exit = runtime.block_on(cli.run());
+    // After a signal, a thread may still be waiting for another run's lock.
+    runtime.shutdown_timeout(Duration::from_secs(1));
+    Ok(exit)
 }

@@ -1,7 +1,7 @@
 //! All that the program prints, kept clear of its progress bars.
 
 use std::io::{self, Write};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish};
@@ -9,9 +9,16 @@ use indicatif::{MultiProgress, ProgressBar, ProgressFinish};
 /// The bars on stderr. Whatever prints while they may be there goes through [`MultiProgress::suspend`].
 pub static PROGRESS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
-/// Prints a line on stdout. A reader that has gone away, as `head` does, must not stop a clean-up.
+/// Why a line could not be printed, such as a full disk.
+pub static LOST_OUTPUT: OnceLock<io::Error> = OnceLock::new();
+
+/// Prints a line on stdout. A failure must not stop a clean-up, and a reader that has gone away, as `head` does, is none.
 pub fn say(line: impl std::fmt::Display) {
-    PROGRESS.suspend(|| writeln!(io::stdout(), "{line}").ok());
+    if let Err(error) = PROGRESS.suspend(|| writeln!(io::stdout(), "{line}"))
+        && error.kind() != io::ErrorKind::BrokenPipe
+    {
+        LOST_OUTPUT.set(error).ok();
+    }
 }
 
 /// Shows `activity` on a terminal until the spinner is dropped.

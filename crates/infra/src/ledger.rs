@@ -21,6 +21,7 @@ use crate::name::{InvalidName, Name, random_suffix};
 const VERSION: u32 = 1;
 const RECORD: &str = "entry.json";
 const OWNER_LOCK: &str = "owner.lock";
+const REMOVAL_LOCK: &str = "removal.lock";
 /// An entry whose folder has this file outlives its owner.
 const KEPT: &str = "kept";
 
@@ -132,6 +133,8 @@ impl Ledger {
             .tempdir_in(&self.root)
             .map_err(cannot("write in", &self.root))?;
         let lock = files::lock(&draft.path().join(OWNER_LOCK))?;
+        // It could not be made once the disk is full, which is when a removal matters most.
+        files::write(&draft.path().join(REMOVAL_LOCK), "")?;
         let record = Record {
             version: VERSION,
             id: random_suffix(),
@@ -300,7 +303,7 @@ impl Drop for Owned {
 /// The record goes last, so that a removal that fails can be tried again.
 fn tear_down(folder: &Path, record: &Record) -> Result<(), Error> {
     // Removals take turns; the one that comes second finds the entry gone, or another in its place.
-    let turn = files::lock(&folder.join("removal.lock"));
+    let turn = files::lock(&folder.join(REMOVAL_LOCK));
     if Record::load(folder)?.is_none_or(|current| current.id != record.id) {
         return Ok(());
     }

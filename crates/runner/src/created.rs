@@ -5,7 +5,10 @@ use std::collections::{BTreeSet, HashSet};
 use kubesync_objects::{Apply, Cluster, Object, ObjectRef};
 use serde_json::Value;
 
-use crate::error::{Result, StepError};
+use crate::{
+    error::{Result, StepError},
+    wait::{SHORT_PAUSE, poll},
+};
 
 pub struct Created {
     /// The objects that did not exist when the scenario first named them.
@@ -41,13 +44,24 @@ fn created_at(object: &Object) -> &str {
     object.json()["metadata"]["creationTimestamp"].as_str().unwrap_or_default()
 }
 
+/// Asks the server for the time, by the dry run of an object that admission policies rarely care about.
+async fn server_time(cluster: &Cluster) -> Result<String> {
+    let name = format!("kubesync-{:016x}", fastrand::u64(..));
+    let probe = Object::new(&ObjectRef::new("coordination.k8s.io/v1", "Lease", Some("kube-system"), &name));
+    Ok(created_at(&cluster.create(&probe, Apply::by("kubesync").dry()).await?).to_owned())
+}
+
+/// Waits until all that exists was made in an earlier second, so that no write makes it look [recent](Created::is_recent).
+pub async fn await_next_second(cluster: &Cluster) -> Result<()> {
+    let then = server_time(cluster).await?;
+    let has_passed =
+        async || Ok((server_time(cluster).await? > then).then_some(()).ok_or("the clock stands still".to_owned()));
+    poll(cluster.deadline(), SHORT_PAUSE, has_passed).await
+}
+
 impl Created {
-    /// Asks the server for the time, by the dry run of an object that admission policies rarely care about.
     pub async fn begin(cluster: &Cluster, may_change_others: bool) -> Result<Self> {
-        let name = format!("kubesync-{:016x}", fastrand::u64(..));
-        let probe = Object::new(&ObjectRef::new("coordination.k8s.io/v1", "Lease", Some("kube-system"), &name));
-        let probe = cluster.create(&probe, Apply::by("kubesync").dry()).await?;
-        let beginning = (created_at(&probe).to_owned(), current_revision(cluster).await?);
+        let beginning = (server_time(cluster).await?, current_revision(cluster).await?);
         let (named, defined_kinds) = Default::default();
         Ok(Self { named, defined_kinds, may_be_more: false, has_changed_others: false, may_change_others, beginning })
     }

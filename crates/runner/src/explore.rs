@@ -106,7 +106,7 @@ impl Observer for Trial {
             let Some((subject, reached)) = victim else { return };
             reached.cancelled().await;
             if let Err(error) = subject.restart(&testbed.site.within(RESTART_LIMIT), &timeline).await {
-                tracing::warn!("{}", error.failure());
+                tracing::warn!("{}", error.failure().message);
             }
         })
     }
@@ -168,7 +168,8 @@ pub async fn explore(scenario: &Scenario, testbed: &Testbed, cancel: &Cancellati
         };
         let mut trial = Trial { disturbance: Some(disturbance.clone()), ..Trial::default() };
         let mut outcome = play_observed(scenario, testbed, cancel, &mut trial).await;
-        if let (Verdict::Passed, Some(differences)) = (&outcome.verdict, differences(&calm.state, &trial.state)) {
+        if let (Verdict::Passed, Some(mut differences)) = (&outcome.verdict, differences(&calm.state, &trial.state)) {
+            testbed.scrubber()(&mut differences.text);
             let (message, evidence) = ("the cluster ends in another state".to_owned(), vec![differences]);
             outcome.verdict = Verdict::Failed(Failure { message, place: None, evidence });
         }

@@ -23,6 +23,7 @@ mod repos;
 pub mod samples;
 mod scene;
 mod secrets;
+mod shell;
 mod site;
 mod snapshot;
 mod steps;

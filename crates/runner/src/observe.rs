@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, pin::pin, time::Duration};
 
-use futures::StreamExt as _;
+use futures::{FutureExt as _, StreamExt as _, stream::FuturesUnordered};
 use kubesync_api::duration::GoDuration;
 use kubesync_objects::{Change, Cluster, Deadline, Object, ObjectId, ObjectRef, Selector};
 use kubesync_scenario::{Partial, listing};
@@ -34,53 +34,84 @@ impl View {
 /// The selected objects, or words that say that their kind is not served.
 pub type Selection<'a> = Attempt<&'a [&'a Object]>;
 
-/// Watches until `judge` accepts the selection, and then requires it to accept every change for as long as `lasts`.
-pub async fn observe<T>(
-    cluster: &Cluster,
-    partial: &Partial,
-    lasts: Option<Duration>,
-    judge: impl Fn(Selection<'_>) -> Attempt<T>,
-) -> Result<T> {
-    let (latest, mut changed) = watch::channel(None);
-    let broke = std::cell::OnceCell::new();
-    let mut has_held = false;
-    let unlimited = cluster.within(Deadline::default());
-    let mut watching = pin!(follow(&unlimited, partial, |selection| {
-        match judge(selection) {
-            Err(words) if has_held => drop(broke.set(words)),
-            Ok(_) if broke.get().is_some() => {}
-            attempt => {
-                has_held = attempt.is_ok();
-                latest.send_replace(Some(attempt));
-                return;
+/// Why a step does not hold, and the partial object that this is about, if it is about one.
+pub struct Objection<'a, Why>(pub Option<&'a Partial>, pub Why);
+
+/// What the watches of one step have shown.
+struct Progress<'a> {
+    /// For each partial object, once its watch has answered.
+    attempts: Vec<Option<Attempt<Vec<Object>>>>,
+    /// The objects when all last held.
+    held: Option<Vec<Object>>,
+    objection: Option<Objection<'a, String>>,
+}
+
+impl<'a> Progress<'a> {
+    fn judge(&mut self, partials: &'a [Partial], check: impl Fn(Vec<Object>) -> Attempt<Vec<Object>>) {
+        let mut attempts = partials.iter().zip(&self.attempts);
+        self.objection =
+            attempts.find_map(|(partial, it)| Some(Objection(Some(partial), it.as_ref()?.as_ref().err()?.clone())));
+        if self.attempts.iter().all(|attempt| matches!(attempt, Some(Ok(_)))) {
+            match check(self.attempts.iter().flatten().flatten().flatten().cloned().collect()) {
+                Ok(objects) => self.held = Some(objects),
+                Err(words) => self.objection = Some(Objection(None, words)),
             }
         }
-        latest.send_modify(|_| ());
-    }));
+    }
+
+    fn is_broken(&self) -> bool {
+        self.held.is_some() && self.objection.is_some()
+    }
+}
+
+/// Watches until `judge` accepts all the selections at one time, and `check` the objects that it gives. Then they must
+/// accept every change for as long as `lasts`.
+pub async fn observe<'a>(
+    cluster: &Cluster,
+    partials: &'a [Partial],
+    lasts: Option<Duration>,
+    judge: impl Fn(&Partial, Selection<'_>) -> Attempt<Vec<Object>>,
+    check: impl Fn(Vec<Object>) -> Attempt<Vec<Object>>,
+) -> Result<Vec<Object>, Objection<'a, StepError>> {
+    let (progress, mut changed) =
+        watch::channel(Progress { attempts: vec![None; partials.len()], held: None, objection: None });
+    progress.send_modify(|progress| progress.judge(partials, &check));
+    let (unlimited, report) = (cluster.within(Deadline::default()), |position: usize, selection: Selection<'_>| {
+        progress.send_modify(|progress| {
+            if !progress.is_broken() {
+                progress.attempts[position] = Some(judge(&partials[position], selection));
+                progress.judge(partials, &check);
+            }
+        });
+    });
+    let watches = partials.iter().enumerate().map(|(position, partial)| {
+        let report = &report;
+        follow(&unlimited, partial, move |selection| report(position, selection))
+            .map(move |error| Objection(Some(partial), error))
+    });
+    let mut watching: FuturesUnordered<_> = watches.collect();
     tokio::select! {
-        error = &mut watching => return Err(error),
-        held = cluster.deadline().run(async { changed.wait_for(|it| matches!(it, Some(Ok(_)))).await.map(drop) }) => {
+        Some(error) = watching.next() => return Err(error),
+        held = cluster.deadline().run(async { changed.wait_for(|it| it.held.is_some()).await.map(drop) }) => {
             if let Err(expired) = held {
-                return Err(match &*latest.borrow() {
-                    Some(Err(words)) => StepError::unmet(expired, words),
-                    _ => StepError::broken(anyhow::anyhow!("the API server has not answered ({expired})")),
+                return Err(match &progress.borrow().objection {
+                    Some(Objection(partial, words)) => Objection(*partial, StepError::unmet(expired, words)),
+                    None => Objection(None, StepError::broken(anyhow::anyhow!("the API server has not answered ({expired})"))),
                 });
             }
         }
     }
     if let Some(lasts) = lasts {
         tokio::select! {
-            error = &mut watching => return Err(error),
-            _ = tokio::time::timeout(lasts, async { changed.wait_for(|_| broke.get().is_some()).await.map(drop) }) => {}
+            Some(error) = watching.next() => return Err(error),
+            _ = tokio::time::timeout(lasts, async { changed.wait_for(Progress::is_broken).await.map(drop) }) => {}
         }
-        if let Some(words) = broke.get() {
-            return Err(StepError::found(&format!("it held, but not for {}: {words}", GoDuration::from(lasts))));
+        if let Some(Objection(partial, words)) = &progress.borrow().objection {
+            let words = format!("it held, but not for {}: {words}", GoDuration::from(lasts));
+            return Err(Objection(*partial, StepError::found(&words)));
         }
     }
-    latest
-        .send_replace(None)
-        .and_then(Result::ok)
-        .ok_or_else(|| StepError::failed("it held, and then nothing was known"))
+    Ok(progress.borrow().held.clone().unwrap_or_default())
 }
 
 /// Reports the selection whenever it changes. It ends only with an error.

@@ -98,7 +98,7 @@ impl Plan {
     pub fn lacks(&self, capability: Capability, suite: &Suite) -> Option<&'static str> {
         let (engine, local) = (self.engine_for(suite), matches!(self.cluster, ClusterPlan::New(Backend::Local)));
         let has_pods = matches!(engine, EnginePlan::ConfigSync(_) | EnginePlan::Installed)
-            || suite.controllers.iter().any(|controller| controller.deployment.is_some());
+            || suite.controllers.iter().any(|controller| controller.command.is_empty());
         match (capability, engine) {
             (Capability::Pods, _) if local => {
                 Some("needs pods, which the local cluster does not run; use --cluster kind")

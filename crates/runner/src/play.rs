@@ -9,7 +9,7 @@ use crate::{
     Scenario,
     clean_up::clean_up,
     error::{Result, StepError},
-    outcome::{Evidence, Outcome, Verdict},
+    outcome::{Evidence, Failure, Outcome, Verdict},
     player::Player,
     scene::Scene,
     system::Wait,
@@ -45,7 +45,7 @@ impl Observer for () {
     }
 }
 
-/// Plays the scenario. Once `cancel` fires, it cleans up only a cluster that will outlive the run.
+/// Plays the scenario. Once `cancel` fires, it plays `finally`, and cleans only a cluster that will outlive the run.
 pub async fn play(scenario: &Scenario, testbed: &Testbed, cancel: &CancellationToken) -> Outcome {
     play_observed(scenario, testbed, cancel, &mut ()).await
 }
@@ -64,7 +64,6 @@ pub async fn play_observed(
     let held =
         cancel.run_until_cancelled(Box::pin(play_steps(scenario, testbed, &mut scene, &mut player, observer))).await;
     let (verdict, dirty) = match held {
-        None if scene.site.is_disposable => (Verdict::Interrupted, true),
         None => Box::pin(wind_up(Verdict::Interrupted, scenario, testbed, &mut scene, &mut player)).await,
         Some(held) => {
             let verdict = judge(held, scenario, testbed, &mut scene).await;
@@ -73,7 +72,7 @@ pub async fn play_observed(
     };
     let (events, warnings) = (scene.timeline.events(), std::mem::take(&mut scene.warnings));
     let mut outcome = Outcome { verdict, steps: player.records, events, warnings, dirty };
-    scene.secrets.redact(&mut outcome);
+    scene.redact(&mut outcome);
     outcome
 }
 
@@ -111,8 +110,10 @@ async fn play_steps<O: Observer>(
 
 async fn judge(held: Result<()>, scenario: &Scenario, testbed: &Testbed, scene: &mut Scene) -> Verdict {
     let Err(mut error) = held else { return Verdict::Passed };
-    let (text, is_config_sync) =
-        (error.failure().to_string(), testbed.plan.lacks(Capability::ConfigSync, &scenario.suite).is_none());
+    let (text, is_config_sync) = (
+        Failure { place: None, ..error.failure().clone() }.to_string(),
+        testbed.plan.lacks(Capability::ConfigSync, &scenario.suite).is_none(),
+    );
     if let (StepError::Failed(_), Some(known)) = (&error, &scenario.known_difference)
         && is_config_sync
         && text.contains(&known.fails_with)
@@ -134,13 +135,14 @@ async fn wind_up(
     scene: &mut Scene,
     player: &mut Player<'_>,
 ) -> (Verdict, bool) {
+    let was_known = matches!(verdict, Verdict::Known { .. });
     testbed.subjects.open_gates();
     if let Err(error) = player.play_each(scene, &scenario.finally).await {
         match &mut verdict {
             Verdict::Failed(failure) | Verdict::Broken(failure) => {
                 failure.evidence.push(Evidence::new("finally", error.failure().to_string()));
             }
-            Verdict::Passed => verdict = error.into(),
+            Verdict::Passed | Verdict::Known { .. } => verdict = error.into(),
             _ => scene.warnings.push(error.failure().message.clone()),
         }
     }
@@ -148,7 +150,8 @@ async fn wind_up(
 
     let limit = player.limit(Wait::Program).max(MIN_CLEAN_UP_LIMIT);
     // An engine that has met one of its bugs may never let go of its objects.
-    let is_hopeless = matches!(verdict, Verdict::Known { .. }) || testbed.subjects.require_alive(&scene.site).is_err();
+    let is_hopeless =
+        was_known || matches!(verdict, Verdict::Interrupted) || testbed.subjects.require_alive(&scene.site).is_err();
     let is_spent = scene.site.is_disposable && (scene.created.defined_kinds.len() > MAX_CRDS_TO_DELETE || is_hopeless);
     let cleaned = player.record("clean up".to_owned(), None, clean_up(scene, &testbed.subjects, limit, is_spent)).await;
     let dirty = is_spent || cleaned.is_err() || scene.created.has_changed_others;
@@ -159,6 +162,12 @@ async fn wind_up(
         }
         (Err(error), _) if scene.site.is_disposable => scene.warnings.push(error.failure().message.clone()),
         (Err(error), _) => verdict = error.into_broken().into(),
+    }
+    // It may have crashed on the last step's object, or on a deletion.
+    if matches!(verdict, Verdict::Passed)
+        && let Err(exit) = testbed.subjects.require_no_crash(scene).await
+    {
+        return (exit.into(), true);
     }
     // Only now has every watch had the time to deliver the scenario's last events.
     if matches!(verdict, Verdict::Passed)

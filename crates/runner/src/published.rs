@@ -72,7 +72,8 @@ impl Published {
     /// Takes out of the text all that differs from one run of a scenario to the next.
     pub fn generalize(&self, text: &str) -> String {
         let addresses = Door::ALL.map(|door| self.registry.address(door).to_string());
-        addresses.iter().fold(text.to_owned(), |text, address| text.replace(address, "<registry>"))
+        let text = text.replace(&self.field(RegistryField::Password), "<password>");
+        addresses.iter().fold(text, |text, address| text.replace(address, "<registry>"))
     }
 
     /// What follows the host in the source's address. The port is all that tells this registry from others.

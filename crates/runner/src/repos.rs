@@ -36,8 +36,8 @@ pub struct Repos {
     ssh: SshServer,
     tunnel: Tunnel,
     token: String,
-    /// The commit of each branch and tag.
-    refs: BTreeMap<RepoName, HashMap<String, String>>,
+    /// The commit of each branch and tag; none once it has been deleted.
+    refs: BTreeMap<RepoName, HashMap<String, Option<String>>>,
     commits: BTreeSet<String>,
 }
 
@@ -95,20 +95,19 @@ impl Repos {
 
     /// Notes where a branch or a tag points now, or that it is gone.
     pub fn note_ref(&mut self, name: &RepoName, reference: &str, commit: Option<String>) {
-        let refs = self.refs.entry(name.clone()).or_default();
-        match commit {
-            Some(commit) => refs.insert(reference.to_owned(), commit),
-            None => refs.remove(reference),
-        };
+        self.refs.entry(name.clone()).or_default().insert(reference.to_owned(), commit);
     }
 
     /// The commit of a branch or a tag, or the one whose ID starts so.
     pub fn resolve(&self, name: &RepoName, revision: &str) -> Option<&str> {
-        let named =
-            self.refs.get(name)?.get(revision.trim_start_matches("refs/heads/").trim_start_matches("refs/tags/"));
-        named
+        self.reference(name, revision)
+            .and_then(Option::as_ref)
             .or_else(|| self.commits.iter().find(|id| revision.len() > 3 && id.starts_with(revision)))
             .map(String::as_str)
+    }
+
+    fn reference(&self, name: &RepoName, revision: &str) -> Option<&Option<String>> {
+        self.refs.get(name)?.get(revision.trim_start_matches("refs/heads/").trim_start_matches("refs/tags/"))
     }
 
     /// The repository that a source names, however its address is spelt.
@@ -120,8 +119,12 @@ impl Repos {
 
     /// The commit that a source names now, if it is one of these repositories and has that branch or revision.
     pub fn head(&self, git: &Git) -> Option<&str> {
-        let source = git.status();
-        self.resolve(self.named_by(git)?, if source.revision == "HEAD" { &source.branch } else { &source.revision })
+        self.resolve(self.named_by(git)?, &revision_of(git))
+    }
+
+    /// Whether the scenario has deleted the branch or the tag that a source names.
+    pub fn has_lost(&self, git: &Git) -> bool {
+        self.named_by(git).and_then(|name| self.reference(name, &revision_of(git))).is_some_and(Option::is_none)
     }
 
     /// Takes out of the text all that differs from one run of a scenario to the next.
@@ -129,7 +132,10 @@ impl Repos {
         let urls = self.refs.keys().flat_map(|name| URL_FIELDS.map(|field| (name, field)));
         let urls = urls.filter_map(|(name, field)| Some((self.field(name, field).ok()?, name.as_str())));
         let commits = self.commits.iter().map(|commit| (commit.clone(), "commit"));
-        urls.chain(commits).fold(text.to_owned(), |text, (value, name)| text.replace(&value, &format!("<{name}>")))
+        let logins = [(self.token.clone(), "token"), (self.tunnel.url(), "proxy")];
+        urls.chain(commits)
+            .chain(logins)
+            .fold(text.to_owned(), |text, (value, name)| text.replace(&value, &format!("<{name}>")))
     }
 
     /// The value of `${git.…}`.
@@ -167,6 +173,11 @@ impl Repos {
         };
         url.map_err(|error| error.to_string())
     }
+}
+
+fn revision_of(git: &Git) -> String {
+    let source = git.status();
+    if source.revision == "HEAD" { source.branch } else { source.revision }
 }
 
 /// The port and the path of an address, which is all that tells our own repositories apart.

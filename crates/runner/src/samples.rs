@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt};
 
 use kubesync_objects::Cluster;
 
-use crate::{host::Host, wait::Attempt};
+use crate::{host::Host, system::Export, wait::Attempt};
 
 /// A name, and the labels that are not empty: Prometheus makes no difference between empty and absent.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,9 +42,11 @@ pub type Samples = BTreeMap<Series, f64>;
 #[error("line {0} of the metrics is not in Prometheus' text format")]
 pub struct Malformed(usize);
 
-pub(crate) async fn scrape(host: &dyn Host, cluster: &Cluster) -> Attempt<Samples> {
+pub(crate) async fn scrape(host: &dyn Host, cluster: &Cluster) -> Attempt<Export> {
     let text = host.scrape(cluster).await.map_err(|error| format!("cannot read the metrics: {error:#}"))?;
-    parse(&text).map_err(|error| error.to_string())
+    let gauges = text.lines().filter_map(|line| line.trim().strip_prefix("# TYPE ")?.strip_suffix(" gauge"));
+    let gauges = gauges.map(str::to_owned).collect();
+    Ok(Export { samples: parse(&text).map_err(|error| error.to_string())?, gauges, commit: None })
 }
 
 /// Reads every series of a scrape.

@@ -16,7 +16,7 @@ use crate::{
     error::{Result, StepError},
     gates::Gates,
     history::History,
-    outcome::Lane,
+    outcome::{Lane, Outcome},
     published::Published,
     repos::{Repos, objects_in},
     secrets::Secrets,
@@ -78,6 +78,12 @@ impl Scene {
     /// A scratch folder, which goes with the scene.
     pub fn folder(&self) -> &Path {
         self.folder.path()
+    }
+
+    /// Takes the scene's secrets out of its outcome, and notes them for the cluster's logs.
+    pub fn redact(&self, outcome: &mut Outcome) {
+        self.secrets.redact(outcome);
+        self.site.secrets.add_all(&self.secrets);
     }
 
     /// Starts a new deadline.

@@ -42,9 +42,9 @@ impl Secrets {
         secret.filter_map(|(_, value)| value.as_str()).for_each(|value| self.add(value));
     }
 
-    /// The values of both.
-    pub fn joined(&self, other: &Self) -> Self {
-        Self(RefCell::new(&*self.0.borrow() | &*other.0.borrow()))
+    /// Notes the values that another has.
+    pub fn add_all(&self, other: &Self) {
+        self.0.borrow_mut().extend(other.0.borrow().iter().cloned());
     }
 
     /// Notes a Secret's values. Any other object has none.
@@ -72,7 +72,8 @@ impl Secrets {
         let values = values.iter().filter(|value| !["kubesync", "a3ViZXN5bmM="].contains(&value.as_str()));
         all.json_mut()["stringData"] =
             values.zip(0..).map(|(value, key): (_, u32)| (key.to_string(), value.clone())).collect();
-        move |text| *text = CREDENTIAL.replace_all(&all.scrub(text), format!("${{1}}${{2}}{HIDDEN}")).into_owned()
+        let scrub = all.scrubber();
+        move |text| *text = CREDENTIAL.replace_all(&scrub(text), format!("${{1}}${{2}}{HIDDEN}")).into_owned()
     }
 
     /// Every text of an outcome passes through here before anything prints or stores it.

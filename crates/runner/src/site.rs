@@ -6,6 +6,8 @@ use kubesync_infra::{ledger::Entry, tools::Tools};
 use kubesync_objects::{Cluster, Connection, Deadline, Kind};
 use tokio::sync::OnceCell;
 
+use crate::secrets::Secrets;
+
 pub struct Site {
     /// The cluster, as its administrator. It has no deadline yet.
     pub cluster: Cluster,
@@ -19,6 +21,8 @@ pub struct Site {
     pub is_disposable: bool,
     /// The kinds that can be deleted, when no scenario's CRDs are there. Discovery takes too long to repeat.
     pub deletable_kinds: OnceCell<Vec<Kind>>,
+    /// Those of all the scenes that have ended.
+    pub secrets: Secrets,
 }
 
 impl Site {

@@ -43,6 +43,9 @@ impl Subject {
     pub async fn interpose(&self, site: &Site) -> Result<&Proxy> {
         let start = async || {
             let (host, name) = (self.system.host(), self.system.name());
+            if !host.is_local() && !site.is_disposable {
+                return Err(StepError::broken(anyhow!("the pods of {name} are not this run's to make anew")));
+            }
             let proxy = Proxy::start(&site.connection, host.address()).await.map_err(StepError::broken)?;
             let rerouted = host.reroute(&site.within(START_LIMIT), Some(&proxy.route)).await;
             rerouted.map(|()| proxy).map_err(|error| StepError::broken(error.context(format!("cannot start {name}"))))
@@ -141,6 +144,15 @@ impl Subjects {
             None => StepError::broken(error),
         };
         Err(error.with("its last lines", daemon.log_tail(EVIDENCE_LINES)))
+    }
+
+    /// The same, and also if Kubernetes has had to start one of them again.
+    pub async fn require_no_crash(&self, scene: &Scene) -> Result<()> {
+        self.require_alive(&scene.site)?;
+        for system in self.systems() {
+            system.require_no_crash(&scene.site.within(STEP_LIMIT)).await?;
+        }
+        Ok(())
     }
 
     /// Ends only when [`Self::require_alive`] fails.

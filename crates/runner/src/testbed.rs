@@ -9,18 +9,20 @@ use kubesync_infra::{
     ledger::{self, Entry},
 };
 use kubesync_objects::{Apply, Cluster, ConnectError, Deadline};
-use kubesync_scenario::SyncName;
+use kubesync_scenario::{Controller, SyncName};
 use tokio::sync::OnceCell;
 
 use crate::{
     Suite,
     clean_up::clean_up,
+    created::await_next_second,
     error::{Result, StepError},
     host::process::Process,
     outcome::{Outcome, Verdict},
     plan::{ClusterPlan, EnginePlan, Plan},
     player::Player,
     scene::Scene,
+    secrets::Secrets,
     site::Site,
     subjects::{Subject, Subjects},
     system::{
@@ -88,6 +90,7 @@ impl Plan {
             tools: self.tools.clone(),
             is_disposable: self.is_disposable(),
             deletable_kinds: OnceCell::new(),
+            secrets: Secrets::default(),
         };
         let mut installed = self.install(engine, &place).await?;
         if let Some(engine) = &mut installed {
@@ -169,21 +172,25 @@ impl Testbed {
         if suite.setup.is_empty() && suite.teardown.is_empty() && suite.controllers.is_empty() {
             return Verdict::Passed.into();
         }
-        let mut scene = match self.new_scene().await {
-            Ok(scene) => scene,
+        // It is stored at once, so that what it has made is removed even if this future is dropped.
+        let scene = match self.new_scene().await {
+            Ok(scene) => self.suite_scene.insert(scene),
             Err(error) => return Verdict::from(error).into(),
         };
         let none = Subjects::default();
-        let mut player = Player::new(&none, &scene, None);
-        let mut held = player.play_all(&mut scene, &suite.setup).await;
+        let mut player = Player::new(&none, scene, None);
+        let mut held = player.play_all(scene, &suite.setup).await;
         for controller in &suite.controllers {
             if held.is_ok() {
-                let starting = self.start(controller, suite, &mut scene);
+                let starting = start(&self.plan, &mut self.subjects, controller, suite, scene);
                 held = player.record(format!("start {}", controller.name), None, starting).await;
             }
         }
+        if held.is_ok() {
+            held = await_next_second(&self.site.within(SUITE_LIMIT)).await.map_err(StepError::into_broken);
+        }
         scene.history.draw(&scene.created, &scene.timeline);
-        outcome_of(held, player, self.suite_scene.insert(scene))
+        outcome_of(held, player, scene)
     }
 
     /// Plays the suite's `teardown`, and takes what `setup` made off a cluster that stays.
@@ -196,6 +203,11 @@ impl Testbed {
         held = held
             .and(player.record("clean up".to_owned(), None, clean_up(&mut scene, &none, SUITE_LIMIT, is_spent)).await);
         outcome_of(held, player, &mut scene)
+    }
+
+    /// Takes out of a text the credentials and the Secrets' values that any scenario here has come across.
+    pub fn scrubber(&self) -> impl Fn(&mut String) + use<> {
+        self.site.secrets.scrubber()
     }
 
     /// Lets what is under test talk straight to the API server again, as it must if it is to outlive this process.
@@ -211,34 +223,36 @@ impl Testbed {
             Err(exit) = self.subjects.supervise(&self.site) => return Err(exit.into_broken()),
         };
         if let Some(suite) = &self.suite_scene {
-            (scene.saved, scene.secrets) = (suite.saved.clone(), scene.secrets.joined(&suite.secrets));
+            scene.saved.clone_from(&suite.saved);
+            scene.secrets.add_all(&suite.secrets);
         }
         Ok(scene)
     }
+}
 
-    async fn start(
-        &mut self,
-        controller: &kubesync_scenario::Controller,
-        suite: &Suite,
-        scene: &mut Scene,
-    ) -> Result<()> {
-        scene.allow(SUITE_LIMIT);
-        let system = if controller.command.is_empty() {
-            let address = self.plan.address_for_pods(&scene.cluster).await.map_err(StepError::broken)?;
-            UserController::in_pods(controller, address, scene).await
-        } else {
-            UserController::on_this_machine(controller, &suite.folder, scene).await
-        };
-        self.subjects.0.push(Subject::new(system.map_err(StepError::broken)?));
-        let subject = self.subjects.pick(Some(&controller.name))?;
-        if !subject.system.host().is_local() && !self.site.is_disposable {
-            return Ok(());
-        }
-        let proxy = subject.interpose(&self.site).await?;
-        tokio::select! {
-            _ = tokio::time::timeout(QUIET_LIMIT, proxy.quiet_for(QUIET)) => Ok(()),
-            Err(exit) = self.subjects.supervise(&self.site) => Err(exit),
-        }
+async fn start(
+    plan: &Plan,
+    subjects: &mut Subjects,
+    controller: &Controller,
+    suite: &Suite,
+    scene: &mut Scene,
+) -> Result<()> {
+    scene.allow(SUITE_LIMIT);
+    let system = if controller.command.is_empty() {
+        let address = plan.address_for_pods(&scene.cluster).await.map_err(StepError::broken)?;
+        UserController::in_pods(controller, address, scene).await
+    } else {
+        UserController::on_this_machine(controller, &suite.folder, scene).await
+    };
+    subjects.0.push(Subject::new(system.map_err(StepError::broken)?));
+    let subject = subjects.pick(Some(&controller.name))?;
+    if !subject.system.host().is_local() && !scene.site.is_disposable {
+        return Ok(());
+    }
+    let proxy = subject.interpose(&scene.site).await?;
+    tokio::select! {
+        _ = tokio::time::timeout(QUIET_LIMIT, proxy.quiet_for(QUIET)) => Ok(()),
+        Err(exit) = subjects.supervise(&scene.site) => Err(exit),
     }
 }
 
@@ -246,6 +260,6 @@ fn outcome_of(held: Result<()>, player: Player<'_>, scene: &mut Scene) -> Outcom
     let verdict = held.map_or_else(|error| error.into_broken().into(), |()| Verdict::Passed);
     let mut outcome =
         Outcome { steps: player.records, warnings: std::mem::take(&mut scene.warnings), ..verdict.into() };
-    scene.secrets.redact(&mut outcome);
+    scene.redact(&mut outcome);
     outcome
 }

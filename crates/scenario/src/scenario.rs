@@ -139,6 +139,8 @@ impl ScenarioFile {
     fn check(&self, document: &Node) -> Result<(), String> {
         let steps = document.get("steps").and_then(|steps| steps.parse::<Vec<serde::de::IgnoredAny>>().ok());
         require(steps.is_none_or(|steps| !steps.is_empty()), "a scenario needs at least one step")?;
+        let excuses_all = self.known_difference.as_ref().is_some_and(|known| known.fails_with.trim().is_empty());
+        require(!excuses_all, "`fails_with` is empty, and would excuse every failure")?;
         require(self.each.as_ref().is_none_or(|rows| !rows.is_empty()), "`each` needs at least one row")?;
         self.each.iter().flatten().flat_map(Vars::keys).try_for_each(|name| check_var_name(name))
     }

@@ -73,7 +73,11 @@ impl Cli {
     /// Runs the command, and reports its error if it has one.
     pub async fn run(self) -> ExitCode {
         tracing_subscriber::fmt().with_writer(|| AboveBars).with_target(false).init();
-        let exit = self.command.run().await.unwrap_or_else(|error| {
+        let ended = match (self.command.run().await, crate::terminal::LOST_OUTPUT.get()) {
+            (Ok(Exit::Passed), Some(error)) => Err(anyhow::anyhow!("cannot write the output: {error}")),
+            (ended, _) => ended,
+        };
+        let exit = ended.unwrap_or_else(|error| {
             writeln!(AboveBars, "error: {error:#}").ok();
             if error.is::<Usage>() { Exit::Usage } else { Exit::Infrastructure }
         });

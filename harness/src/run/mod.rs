@@ -111,7 +111,7 @@ impl Runner<'_> {
                 _ => true,
             };
             if is_troubled {
-                self.save_logs(&entry).await;
+                self.save_logs(&entry, testbed.as_ref()).await;
             }
             let is_done = self.queue.borrow().peek(|it| Rc::ptr_eq(&it.suite, suite)).is_none() || !self.has_work();
             if let Some(testbed) = testbed.as_ref().filter(|_| self.options.keep && is_ready && is_done) {
@@ -177,13 +177,15 @@ impl Runner<'_> {
         troubled
     }
 
-    async fn save_logs(&self, entry: &Entry) {
+    async fn save_logs(&self, entry: &Entry, testbed: Option<&Testbed>) {
         // After a signal, the few seconds that are left belong to the teardown.
         if self.halt.is_signalled() {
             return;
         }
         let destination = self.recorder.artifacts().logs(entry.record().name.as_str());
-        if let Some(Err(error)) = self.halt.abandon.run_until_cancelled(export_logs(entry, &destination)).await {
+        let scrubber = testbed.map(Testbed::scrubber);
+        let exporting = export_logs(entry, &destination, |log| scrubber.iter().for_each(|scrub| scrub(log)));
+        if let Some(Err(error)) = self.halt.abandon.run_until_cancelled(exporting).await {
             tracing::warn!("{:#}", anyhow::Error::from(error));
         }
     }
@@ -203,7 +205,7 @@ impl Runner<'_> {
         let mut outcome = Outcome::from(Verdict::Passed);
         if let Some(testbed) = testbed {
             let ended = self.halt.abandon.run_until_cancelled(Box::pin(testbed.end_suite(suite))).await;
-            outcome = ended.unwrap_or(outcome);
+            outcome = ended.unwrap_or(Verdict::Interrupted.into());
         }
         let deadline = Deadline::after(UNINSTALL_LIMIT).or_when(self.halt.give_up.clone());
         if let Err(error) = Box::pin(self.plan.tear_down(entry, deadline)).await {

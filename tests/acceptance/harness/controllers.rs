@@ -76,3 +76,44 @@ fn a_process_that_is_killed_is_named_and_not_blamed_on_the_scenario(#[values("et
     assert_says(&said_of(&console, "broken", "s"), &[&format!("{process} has exited")]);
     assert!(console.lines().count() < 40, "{console}");
 }
+
+#[test]
+fn a_controller_can_neither_fake_a_pass_nor_leak_a_secret_nor_lose_the_set_up() {
+    // It logs the Secret, and swaps the ConfigMap `a` for `b` once it sees `go`.
+    const CONTROLLER: &str = "while ! kubectl get secret s -o jsonpath={.data.k}; do :; done
+until kubectl get configmap go; do :; done; kubectl delete configmap a; kubectl create configmap b; exec sleep 600";
+    let (sandbox, map) = (Sandbox::default(), |name| super::config_map("default", name, ""));
+    let kubectl = block_on(Tools::from_env().unwrap().require(Tool::Kubectl)).unwrap();
+    sandbox.write("e2e/controller.sh", CONTROLLER.replace("kubectl", kubectl.to_str().unwrap()));
+    let suite = format!(
+        "engine: none\nsetup: [apply: {}]\ncontrollers: [{{name: it, command: [sh, controller.sh]}}]",
+        map("shared")
+    );
+    sandbox.write("e2e/kubesync.yaml", suite);
+    let secret = "{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: default}, stringData: {k: swordfish}}";
+    let (a, b, go, shared) = (map("a"), map("b"), map("go"), map("shared"));
+    sandbox.write(
+        "e2e/all.yaml",
+        format!(
+            "{{name: first, steps: [script: kubectl label configmap shared seen=yes]}}
+---\n{{name: second, steps: [expect: {shared}]}}
+---\n{{name: third, steps: [apply: [{secret}, {a}, {go}], {{expect: [{a}, {b}], timeout: 5s}}]}}"
+        ),
+    );
+    let console = exits(1, run(&sandbox, &["e2e"]));
+    said_of(&console, "passed", "second");
+    said_of(&console, "failed", "third");
+    let logs = walkdir::WalkDir::new(sandbox.path("artifacts/logs")).into_iter().flatten();
+    let log =
+        std::fs::read_to_string(logs.into_iter().find(|it| it.file_name() == "controller-it.log").unwrap().path())
+            .unwrap();
+    assert!(log.contains("(hidden)") && !log.contains("c3dvcmRmaXNo"), "{log}");
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs /dev/full")]
+fn output_that_cannot_be_written_is_no_success() {
+    let mut schema = Sandbox::default().kubesync(["schema"]);
+    schema.current_dir("/").stdout(std::fs::File::create("/dev/full").unwrap());
+    assert_says(&exits(3, schema), &["cannot write the output"]);
+}

@@ -63,6 +63,23 @@ async fn only_what_a_scenario_made_is_changed_or_deleted() {
     assert_says(&exits(3, run("b.yaml")), &["ConfigMap default/stuck", "example.com/stuck"]);
     assert!(cluster.get(&object(stuck).reference()).await.unwrap().is_some(), "a finalizer of the user's was removed");
 
+    // The user's pods are not made anew, and their crash is a failure.
+    let pod = "apiVersion: v1, kind: Pod, metadata: {name: theirs, namespace: default, labels: {app: theirs}}";
+    let pod = cluster
+        .apply(&object(&format!("{{{pod}, spec: {{containers: [{{name: a, image: a}}]}}}}")), Apply::by("user"))
+        .await
+        .unwrap();
+    let end = serde_json::json!({ "terminated": { "exitCode": 2, "finishedAt": "2999-01-01T00:00:00Z" } });
+    let status = serde_json::json!({ "status": { "containerStatuses": [{ "name": "a", "lastState": end }] } });
+    cluster.merge(&pod.reference(), "/status", &status, Apply::by("kubelet")).await.unwrap();
+    sandbox.write("pods/kubesync.yaml", "engine: none\ncontrollers: [{name: it, pods: {namespace: default}}]");
+    sandbox
+        .write("pods/a.yaml", "{name: restarts, steps: [restart: {}]}\n---\n{name: crashes, steps: [script: 'true']}");
+    let mut with_pods = run("pods");
+    with_pods.args(["--git-address", "127.0.0.1"]);
+    assert_says(&exits(1, with_pods), &["skipped     restarts", "failed      crashes", "has exited with 2"]);
+    assert!(cluster.get(&pod.reference()).await.unwrap().is_some_and(|live| !live.is_terminating()));
+
     for crd in crds::config_sync().unwrap() {
         cluster.apply(&crd, Apply::by("someone else")).await.unwrap();
     }

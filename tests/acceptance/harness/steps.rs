@@ -64,6 +64,20 @@ fn cases() -> Vec<(&'static str, Vec<String>)> {
                 "{synced: {sync: locked}, timeout: 10m}".into(),
             ],
         ),
+        (
+            "lost-branch",
+            vec![
+                "branch: {name: side, reset: main}".into(),
+                "apply: {apiVersion: configsync.gke.io/v1beta1, kind: RootSync, metadata: {name: slow, namespace: config-management-system},
+                 spec: {sourceFormat: unstructured, git: {repo: '${repo.root.url}', dir: none, branch: side, auth: none, period: 1h}}}"
+                    .replace('\n', ""),
+                "commit: {branch: side, write: {none/README: x}}".into(),
+                "restart: {}".into(),
+                "synced: {sync: slow}".into(),
+                "branch: {name: side, delete: true}".into(),
+                hurried("synced: {sync: slow}"),
+            ],
+        ),
         ("no-such-sync", one("logs: {sync: absent, lacks: anything}")),
         ("branch", one("branch: {name: absent, delete: true}")),
         ("token", one(&format!("expect: {}", a("data: {k: 'is ${git.token}'}")))),
@@ -141,6 +155,7 @@ fn failure(name: &str) -> String {
 #[case("lacks", 0, "(hidden)")]
 #[case("restart", 2, "config_sync_apply_operations_total")]
 #[case("no-secret", 1, "absent not found")]
+#[case("lost-branch", 6, "from before its source was deleted")]
 #[case("no-such-sync", 0, "there is no RootSync")]
 #[case("branch", 0, "root has no branch, tag or commit absent")]
 #[case("token", 0, r#"wanted "is (hidden)""#)]

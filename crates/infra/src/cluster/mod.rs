@@ -118,10 +118,14 @@ pub async fn server_version(cluster: &Cluster) -> Result<String, kubesync_object
 }
 
 /// Copies the logs of all that runs or ran in `entry` to `destination`, even if its cluster never came up.
-pub async fn export_logs(entry: &Entry, destination: &Path) -> Result<(), Error> {
+///
+/// Those of this machine's processes pass through `scrub`.
+pub async fn export_logs(entry: &Entry, destination: &Path, scrub: impl Fn(&mut String)) -> Result<(), Error> {
     files::create_dir(destination)?;
     for daemon in entry.daemons()? {
-        files::write(&destination.join(format!("{}.log", daemon.name())), daemon.log())?;
+        let mut log = daemon.log();
+        scrub(&mut log);
+        files::write(&destination.join(format!("{}.log", daemon.name())), log)?;
     }
     Ok(kind::export_logs(entry.folder(), &destination.join("kind")).await?)
 }

@@ -44,6 +44,11 @@ pub trait Host {
     /// Its metrics, in Prometheus' text format.
     async fn scrape(&self, cluster: &Cluster) -> anyhow::Result<String>;
 
+    /// What of it has exited since the [mark](Self::mark_log), where something else than we would start that again.
+    async fn crash(&self, _cluster: &Cluster) -> anyhow::Result<Option<String>> {
+        Ok(None)
+    }
+
     /// Its process, if nothing but us would start that again.
     fn daemon(&self) -> Option<Daemon>;
 }

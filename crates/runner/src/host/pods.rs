@@ -164,6 +164,22 @@ impl Host for Pods {
         Ok(String::from_utf8(cluster.once().call(Method::GET, &uri, None).await?)?)
     }
 
+    async fn crash(&self, cluster: &Cluster) -> anyhow::Result<Option<String>> {
+        for workload in &self.workloads {
+            for pod in pods_of(cluster, workload).await? {
+                let statuses = pod.parse::<Pod>()?.status.and_then(|it| it.container_statuses).unwrap_or_default();
+                let mut ends =
+                    statuses.into_iter().flat_map(|it| [it.state, it.last_state]).filter_map(|it| it?.terminated);
+                if let Some(end) = ends.find(|end| {
+                    end.finished_at.as_ref().is_some_and(|at| at.0.as_second() >= self.marked.get().as_second())
+                }) {
+                    return Ok(Some(format!("a container of {pod} has exited with {}", end.exit_code)));
+                }
+            }
+        }
+        Ok(None)
+    }
+
     fn daemon(&self) -> Option<Daemon> {
         None
     }

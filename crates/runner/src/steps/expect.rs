@@ -7,7 +7,6 @@ use serde::Deserialize;
 
 use std::time::Duration;
 
-use futures::future::try_join_all;
 use kubesync_objects::Object;
 use kubesync_scenario::{Form, Partial, Partials};
 use serde_json::Value;
@@ -15,7 +14,7 @@ use serde_json::Value;
 use crate::{
     context::{Context, Outputs, Play},
     error::{Result, StepError},
-    observe::{Selection, namesakes, observe, schema_objection},
+    observe::{Objection, Selection, namesakes, observe, schema_objection},
 };
 
 const HINT_LIMIT: Duration = Duration::from_secs(5);
@@ -29,38 +28,39 @@ impl Play for Expect {
 
     async fn play(self, context: &mut Context<'_>) -> Result<Outputs> {
         let Self(Partials(partials)) = self;
-        let found =
-            try_join_all(partials.iter().map(|partial| await_match(context, partial, partials.len() > 1))).await?;
+        let found = await_match(context, &partials).await?;
         for partial in partials.iter().filter(|partial| asks_for_absence(partial.object.json())) {
             if let Some(objection) = schema_objection(&context.scene.site.within(HINT_LIMIT), partial).await? {
                 context.warn(objection);
             }
         }
-        Ok(found.concat().into())
+        Ok(found.into())
     }
 }
 
-async fn await_match(context: &Context<'_>, partial: &Partial, is_one_of_many: bool) -> Result<Vec<Object>> {
-    context.scene.secrets.add_from(&partial.object);
-    let judge = |selection: Selection<'_>| {
+async fn await_match(context: &Context<'_>, partials: &[Partial]) -> Result<Vec<Object>> {
+    let secrets = &context.scene.secrets;
+    for partial in partials {
+        secrets.add_from(&partial.object);
+    }
+    let judge = |partial: &Partial, selection: Selection<'_>| {
         let selected = selection?;
         for object in selected {
-            context.scene.secrets.add_from(object);
+            secrets.add_from(object);
         }
         partial.expect(selected)?;
-        let outputs = Outputs::from(selected.iter().copied().cloned().collect::<Vec<_>>());
-        // A check of `objects` is about those of all the partial ones, and so has to wait until all have matched.
-        if !is_one_of_many || context.modifiers.check.as_ref().is_some_and(|check| !check.uses("objects")) {
-            outputs.check(context)?;
-        }
-        Ok(outputs.objects)
+        Ok(selected.iter().copied().cloned().collect())
     };
-    let mut error =
-        match observe(&context.scene.cluster, partial, context.modifiers.lasts.map(|span| span.0), judge).await {
-            Err(error @ StepError::Failed(_)) => error,
-            other => return other,
-        };
-    if is_one_of_many {
+    let check = |objects: Vec<Object>| {
+        let outputs = Outputs::from(objects);
+        outputs.check(context).map(|()| outputs.objects)
+    };
+    let lasts = context.modifiers.lasts.map(|span| span.0);
+    let (partial, mut error) = match observe(&context.scene.cluster, partials, lasts, judge, check).await {
+        Err(Objection(Some(partial), error @ StepError::Failed(_))) => (partial, error),
+        other => return other.map_err(|Objection(_, error)| error),
+    };
+    if partials.len() > 1 {
         error = error.at(&partial.to_string(), None);
     }
     let cluster = context.scene.site.within(HINT_LIMIT);

@@ -5,13 +5,12 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use futures::future::try_join_all;
 use kubesync_scenario::{Form, Lint, Modifiers, Partial, Partials, require};
 
 use crate::{
     context::{Context, Outputs, Play},
     error::{Result, StepError},
-    observe::{Selection, doubts, observe, schema_objection},
+    observe::{Objection, Selection, doubts, observe, schema_objection},
     scene::Scene,
 };
 
@@ -33,10 +32,10 @@ impl Play for Gone {
             doubts(&context.scene.cluster, partial).await?.into_iter().for_each(|doubt| context.warn(doubt));
         }
         let (cluster, lasts) = (&context.scene.cluster, context.modifiers.lasts.map(|span| span.0));
-        let waits = partials
-            .iter()
-            .map(|it| observe(cluster, it, lasts, |found: Selection<'_>| it.gone(found.unwrap_or_default())));
-        try_join_all(waits).await.map(|_| Outputs::default())
+        let judge =
+            |partial: &Partial, found: Selection<'_>| partial.gone(found.unwrap_or_default()).map(|()| Vec::new());
+        observe(cluster, &partials, lasts, judge, Ok).await.map_err(|Objection(_, error)| error)?;
+        Ok(Outputs::default())
     }
 }
 

@@ -137,10 +137,13 @@ impl Metric {
 
     fn selected<'s>(&self, export: &'s Export) -> impl Iterator<Item = (&'s Series, f64)> {
         let head = export.commit.as_deref().filter(|_| !self.labels.contains_key("commit"));
-        self.named(&export.samples).filter(move |(series, _)| {
-            series.agrees("commit", head)
-                && self.labels.iter().all(|(name, value)| series.label(name).unwrap_or_default() == value)
-        })
+        self.labelled(&export.samples).filter(move |(series, _)| series.agrees("commit", head))
+    }
+
+    fn labelled<'s>(&self, samples: &'s Samples) -> impl Iterator<Item = (&'s Series, f64)> {
+        let has_labels =
+            |series: &Series| self.labels.iter().all(|(name, value)| series.label(name).unwrap_or_default() == value);
+        self.named(samples).filter(move |(series, _)| has_labels(series))
     }
 
     /// A missing series counts as zero.
@@ -148,8 +151,11 @@ impl Metric {
         self.selected(export).fold(0.0, |sum, (_, value)| sum + value)
     }
 
-    /// A series that is new or has fallen has started from zero.
+    /// A counter's series that is new or has fallen has started from zero.
     fn growth(&self, before: &Samples, export: &Export) -> f64 {
+        if export.gauges.contains(&self.name) {
+            return self.labelled(before).fold(self.sum(export), |growth, (_, start)| growth - start);
+        }
         let start = |series, value| before.get(series).copied().filter(|start| *start <= value).unwrap_or(0.0);
         self.selected(export).fold(0.0, |sum, (series, value)| sum + value - start(series, value))
     }
@@ -204,7 +210,7 @@ mod tests {
     }
 
     fn export(text: &str) -> Export {
-        Export { samples: parse(text).unwrap(), commit: Some("head".to_owned()) }
+        Export { samples: parse(text).unwrap(), gauges: [].into(), commit: Some("head".to_owned()) }
     }
 
     #[test]
@@ -223,6 +229,12 @@ mod tests {
             metric(&json!({ "component": "sorce" })).doubt(&samples, true).unwrap().ends_with("did you mean `source`?")
         );
         assert_eq!(metric(&json!({ "component": "source" })).doubt(&samples, true), None);
+    }
+
+    #[test]
+    fn a_gauge_that_falls_has_not_grown() {
+        let after = Export { gauges: ["m".to_owned()].into(), ..export("m{commit=\"old\"} 0\nm{commit=\"head\"} 4") };
+        assert_eq!(metric(&json!({})).growth(&parse("m{commit=\"old\"} 5").unwrap(), &after), -1.0);
     }
 
     #[test]

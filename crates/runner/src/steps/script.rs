@@ -18,6 +18,7 @@ use crate::{
     context::{Context, Outputs, Play},
     error::{Result, StepError},
     scene::Scene,
+    shell,
     system::Wait,
 };
 
@@ -42,14 +43,18 @@ impl Play for Script {
         context.scene.created.may_be_more = true;
         let mut bash = Program::inheriting("bash", UNTIL_DROPPED);
         let mut lookup = |placeholder: &_| context.scene.value_of(placeholder, context.own_vars).map(Some);
-        let mut count = 0;
+        let (mut count, mut problem) = (0, None);
         let text = placeholder::fill_with(&self.0, &mut lookup, |text, value| {
             // A value reaches the script in a variable, so that it is never read as a command.
             count += 1;
             bash.env(format!("KUBESYNC_VALUE_{count}"), as_text(&value));
-            text.push_str(&reference(text, &format!("KUBESYNC_VALUE_{count}"), &as_text(&value)));
+            match shell::reference(text, &format!("KUBESYNC_VALUE_{count}"), &as_text(&value)) {
+                Ok(reference) => text.push_str(&reference),
+                Err(words) => problem = Some(words),
+            }
         });
-        bash.args(["--noprofile", "--norc", "-e", "-o", "pipefail", "-c", &text.map_err(StepError::failed)?, "script"]);
+        let text = problem.map_or(text, Err).map_err(StepError::failed)?;
+        bash.args(["--noprofile", "--norc", "-e", "-o", "pipefail", "-c", &text, "script"]);
         // The built-in suite's folders are not on disk.
         let folder = Some(context.folder.join(".")).filter(|folder| folder.is_dir());
         bash.current_dir(folder.unwrap_or_else(|| context.scene.folder().to_owned()))
@@ -120,40 +125,6 @@ async fn environment(context: &Context<'_>, needs_kubectl: bool) -> Result<[(&'s
     Ok([("KUBECONFIG", join(kubeconfigs)?), ("PATH", join(path)?)])
 }
 
-/// What stands for a value after this much of a script: the value itself if no shell could misread it, or its variable.
-fn reference(before: &str, variable: &str, value: &str) -> String {
-    if !value.is_empty() && value.chars().all(|c| c.is_ascii_alphanumeric() || "_@%+=:,./-".contains(c)) {
-        return value.to_owned();
-    }
-    let (mut quote, mut chars, mut previous) = (None, before.chars(), ' ');
-    while let Some(c) = chars.next() {
-        match (quote, c) {
-            (None, '#') if previous.is_whitespace() => drop(chars.find(|c| *c == '\n')),
-            (None, '\'' | '"') => quote = Some(c),
-            (Some(open), _) if open == c => quote = None,
-            (None | Some('"'), '\\') => drop(chars.next()),
-            _ => {}
-        }
-        previous = if c == '#' && previous.is_whitespace() { ' ' } else { c };
-    }
-    match quote {
-        Some('\'') => format!("'\"${{{variable}}}\"'"),
-        None if !is_in_here_document(before) => format!("\"${{{variable}}}\""),
-        _ => format!("${{{variable}}}"),
-    }
-}
-
-/// Quotes are text there.
-fn is_in_here_document(before: &str) -> bool {
-    let Some((_, rest)) = before.rsplit_once("<<").filter(|(start, _)| !start.ends_with('<')) else { return false };
-    let delimiter = rest
-        .trim_start_matches(['-', ' '])
-        .split(|c: char| c.is_whitespace() || "|;".contains(c))
-        .next()
-        .unwrap_or_default();
-    rest.contains('\n') && rest.lines().skip(1).all(|line| line.trim() != delimiter.trim_matches(['\'', '"']))
-}
-
 impl fmt::Display for Script {
     /// Only the first words, since what follows them may be a credential.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -161,24 +132,5 @@ impl fmt::Display for Script {
             self.0.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#')).unwrap_or_default();
         let words = line.split_whitespace().take_while(|word| !word.contains(['=', '"', '\''])).take(2);
         write!(f, "script {:.MAX_TITLE$}", words.collect::<Vec<_>>().join(" "))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use rstest::rstest;
-
-    #[rstest]
-    #[case("printf %s ", "")]
-    #[case("printf %s \"", "\"")]
-    #[case("printf %s '", "'")]
-    #[case("# it's a comment\nprintf %s ", "")]
-    #[case("tr -d '\\n' <<END\n", "\nEND")]
-    #[case("true <<END\nEND\nprintf %s ", "")]
-    fn a_value_stays_text_wherever_it_stands(#[case] before: &str, #[case] after: &str) {
-        let value = "a  'b' \"$(false)\"; *";
-        let script = [before, &super::reference(before, "V", value), after].concat();
-        let output = std::process::Command::new("bash").args(["-ec", &script]).env("V", value).output().unwrap();
-        assert_eq!(String::from_utf8_lossy(&output.stdout), value, "{script}");
     }
 }

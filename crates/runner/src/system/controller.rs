@@ -98,13 +98,18 @@ impl System for UserController {
         StepError::Failed(Failure::of(error))
     }
 
+    async fn require_no_crash(&self, cluster: &kubesync_objects::Cluster) -> Result<()> {
+        let crash = self.host.crash(cluster).await.map_err(StepError::broken)?;
+        crash.map_or(Ok(()), |crash| Err(StepError::failed(crash)))
+    }
+
     async fn bootstrap(&self, scene: &mut Scene) -> Result<()> {
         scene.created.may_be_more = true;
         Ok(())
     }
 
     async fn export(&self, scene: &Scene, _: &SyncId) -> Result<Attempt<Export>> {
-        Ok(samples::scrape(self.host(), &scene.cluster).await.map(|samples| Export { samples, commit: None }))
+        Ok(samples::scrape(self.host(), &scene.cluster).await)
     }
 
     async fn log(&self, scene: &Scene, _: Component, _: &SyncId) -> Result<Attempt<String>> {

@@ -49,6 +49,8 @@ pub enum Component {
 /// The series that are about what a step asks for.
 pub struct Export {
     pub samples: Samples,
+    /// The names of the metrics that can fall without a reset.
+    pub gauges: std::collections::BTreeSet<String>,
     /// The commit at which a series with a `commit` label is read.
     pub commit: Option<String>,
 }
@@ -89,6 +91,11 @@ pub trait System {
     /// Whether it has a metric of this name, even while that has no series.
     fn has_metric(&self, _name: &str) -> bool {
         false
+    }
+
+    /// Fails if a container of its has exited since the scenario began. An engine's do that when a sync is wrong.
+    async fn require_no_crash(&self, _cluster: &kubesync_objects::Cluster) -> Result<()> {
+        Ok(())
     }
 
     /// Waits for a sync's verdict, and gives the sync.

@@ -187,9 +187,10 @@ impl System for Engine {
     /// The series of the sync's current reconciler, once they have caught up with its status.
     async fn export(&self, scene: &Scene, id: &SyncId) -> Result<Attempt<Export>> {
         let Some(live) = scene.cluster.get(&id.into()).await? else {
-            let left = samples::scrape(self.host(), &scene.cluster).await.map(|all| scope::of_inventory(all, id));
-            let export = |samples: samples::Samples| (!samples.is_empty()).then_some(Export { samples, commit: None });
-            return Ok(left.and_then(|samples| export(samples).ok_or_else(|| format!("there is no {id}"))));
+            return Ok(samples::scrape(self.host(), &scene.cluster).await.and_then(|all| {
+                let samples = scope::of_inventory(all.samples, id);
+                if samples.is_empty() { Err(format!("there is no {id}")) } else { Ok(Export { samples, ..all }) }
+            }));
         };
         let sync: SyncObject = live.parse().map_err(StepError::failed)?;
         // While a Deployment has no pod, all series are a replaced one's. The built-in engine has neither.
@@ -204,13 +205,13 @@ impl System for Engine {
         let is_synced = matches!(sync.verdict(commit.as_deref()), Verdict::Synced { .. });
         let scope = Scope { sync: sync.id(), generation: sync.metadata.generation, pod };
         Ok(samples::scrape(self.host(), &scene.cluster).await.and_then(|all| {
-            let samples = scope.select(all);
+            let samples = scope.select(all.samples);
             if !scope::has_reconciler(&samples) {
                 Err(format!("the current reconciler of {id} has exported no metrics"))
             } else if is_synced && !scope::has_seen_the_sync_end(&samples, commit.as_deref()) {
                 Err(format!("the metrics of {id} are from before its last sync"))
             } else {
-                Ok(Export { samples, commit })
+                Ok(Export { samples, commit, ..all })
             }
         }))
     }

@@ -51,6 +51,15 @@ fn head_in(repos: &Repos, published: &Published, sync: &SyncObject) -> Option<St
     }
 }
 
+/// A chart that is pinned is not pulled again, and so is not missed.
+fn has_lost_its_source(repos: &Repos, published: &Published, SyncObject { spec, .. }: &SyncObject) -> bool {
+    match spec.source_type {
+        SourceType::Git => spec.git.as_ref().is_some_and(|git| repos.has_lost(git)),
+        SourceType::Oci => published.is_source_of(spec) && published.head(spec).is_none(),
+        SourceType::Helm => false,
+    }
+}
+
 /// The syncs that the scenario made, directly or through a repository or Terraform.
 pub async fn of_scene(scene: &Scene) -> Result<Vec<(Object, SyncObject)>, Error> {
     let mut own = Vec::new();
@@ -95,6 +104,9 @@ pub async fn await_verdict(scene: &Scene, wanted: WantedVerdict<'_>) -> Result<O
         let head = head_in(repos, published, &sync);
         let verdict = sync.verdict(head.as_deref());
         let found = format!("wanted {words}, found: {verdict}");
+        if matches!(verdict, Verdict::Synced { .. }) && has_lost_its_source(repos, published, &sync) {
+            return Err(Unmet::NotYet(format!("{found}, from before its source was deleted")));
+        }
         // Another sync that declares this one may be about to change it.
         let is_final = live.annotation(MANAGER).is_none()
             && (verdict.is_hopeless()
