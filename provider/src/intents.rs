@@ -295,7 +295,7 @@ impl Conflict {
                 "The object is declared twice",
                 format!("two resources declare {object} and set `adopt`, so each apply would take it from one to the other."),
             )
-            .and("Remove it from one of them. If you are moving it, the first step is done: remove it from the old place."),
+            .and("Remove it from one of them. If you are moving it, keep `adopt` only on the new place, and apply before you remove it from the old."),
             Self::Twice(object) => Diagnostic::error(
                 "The object is declared twice",
                 format!("another resource manages {object}, and this configuration goes on declaring it there."),

@@ -14,7 +14,7 @@ use super::{
 /// Whether the old place of a hand-over says that the new one has the object, so that the second step is due.
 pub fn is_handed_over(run: &Run) -> bool {
     let is_said = |key: &Key| {
-        run.transcript.errors.iter().any(|it| it.text.contains("the first step is done") && it.text.contains(key.name))
+        run.transcript.errors.iter().any(|it| it.text.contains("the first step is done") && names(&it.text, *key))
     };
     let was_taken_earlier =
         |key: &Key| run.before.get(key).zip(run.after.get(key)).is_some_and(|(then, now)| !then.differs_from(now));
@@ -36,6 +36,12 @@ pub fn follow(model: &Model, run: &Run) -> Result<Advice, Violation> {
         return Ok(advice);
     }
     let errors = &run.transcript.errors;
+    let old_places = model.states[run.state].config.resources().filter(|(_, it)| !it.leaving.is_empty());
+    let now: Vec<_> =
+        old_places.filter(|(_, it)| it.has(Setting::Adopt)).map(|(id, _)| Edit::Unset(id, Setting::Adopt)).collect();
+    if !now.is_empty() && errors.iter().any(|it| it.text.contains("keep `adopt` only on the new place")) {
+        return Ok(Advice { now, then: Vec::new() });
+    }
     let is_refused = |key: Key| errors.iter().any(|it| names(&it.text, key) && it.text.contains("adopt"));
     let moves: Vec<_> = moves(model, run.state).filter(|it| is_refused(it.key)).collect();
     if !moves.is_empty() {
@@ -71,8 +77,8 @@ fn moves(model: &Model, state: usize) -> impl Iterator<Item = Move> {
         let from = model.states[state].former_declarers(key).map(|(id, _)| id).find(|id| holder == to && *id != to);
         let from = from.unwrap_or(holder);
         // A manifest under a new label is a destroy and a create, which the plan shows.
-        let is_relabelled =
-            title.bundle.is_none() && new.is_manifest() && !new.is_imported() && !config.0.contains_key(&from);
+        let is_new = !new.is_imported() && !model.states[state].versions.contains_key(&to);
+        let is_relabelled = title.bundle.is_none() && new.is_manifest() && is_new && !config.0.contains_key(&from);
         let is_leaving = !config.0.get(&from).is_some_and(|old| old.declares(key));
         let is_recorded = title.standing != Standing::Left || new.has(Setting::Adopt);
         (is_leaving && is_recorded && !is_relabelled).then_some(Move { key, from, to })

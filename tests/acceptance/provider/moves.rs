@@ -50,7 +50,7 @@ fn two_adopters_of_one_object_are_refused_and_a_move_can_be_taken_back(#[case] o
     terraform.config(&both("", "adopt = true")).apply();
     assert_says(
         &terraform.config(&both("adopt = true", "adopt = true")).plan_fails(),
-        &["declared twice", "each apply"],
+        &["declared twice", "keep `adopt` only on the new place"],
     );
 
     let only_old = place(old, Some(&object), "") + &place(new, None, "");
@@ -162,6 +162,7 @@ fn a_namespace_is_not_deleted_under_another_resources_object() {
     terraform.config(&(manifest("home", INNER, "") + &content)).apply();
     let before = uid(&space, "v1/Namespace/$NS-inner");
     let refusal = ["would also delete Secret"];
+    terraform.config(&(manifest("home", INNER, "allow_replace = true") + &content));
     assert_says(&terraform.run(&["plan", "-replace=kubesync_manifest.home"], 1), &refusal);
     assert_says(&terraform.config(&content).apply_fails(), &refusal);
     assert_says(&terraform.config(&(manifest("renamed", INNER, "") + &content)).apply_fails(), &["`moved`"]);
