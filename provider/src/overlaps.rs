@@ -19,9 +19,17 @@ use crate::{Call, common::Common, explain::list, placed};
 #[derive(Default)]
 pub struct Overlaps(Mutex<HashMap<(Option<String>, ObjectId), Planned>>);
 
+/// An object as a resource declares it.
+struct Whole {
+    holder: Holder,
+    /// As JSON. It is kept until the process ends, and as a tree would take ten times the memory.
+    object: Box<str>,
+    ignored: Vec<Path>,
+}
+
 #[derive(Default)]
 struct Planned {
-    whole: Option<(Holder, Declared)>,
+    whole: Option<Whole>,
     /// With their field managers, where the configuration names them.
     patches: Vec<(Option<String>, Fields)>,
 }
@@ -30,7 +38,8 @@ struct Planned {
 pub fn note_objects(objects: &[Declared], holder: &Holder, common: &Common, call: &mut Call) -> Result<()> {
     // CRDs are too large to keep a copy of each.
     objects.iter().filter(|declared| declared.object.defined_kind().is_none()).try_for_each(|declared| {
-        let note = |planned: &mut Planned| planned.whole = Some((holder.clone(), declared.clone()));
+        let (object, ignored) = (declared.object.json().to_string().into(), declared.ignored.clone());
+        let note = |planned: &mut Planned| planned.whole = Some(Whole { holder: holder.clone(), object, ignored });
         note_and_warn(&declared.object.reference(), note, common, call)
     })
 }
@@ -51,9 +60,10 @@ fn note_and_warn(target: &ObjectRef, note: impl FnOnce(&mut Planned), common: &C
     let mut all = provider.overlaps.0.lock().unwrap_or_else(PoisonError::into_inner);
     let planned = all.entry((common.cluster.get().cloned(), placed(target))).or_default();
     note(planned);
-    if let Some((holder, declared)) = &planned.whole {
+    if let Some(Whole { holder, object, ignored }) = &planned.whole {
         for (manager, fields) in planned.patches.drain(..) {
-            if let Some(warning) = warning(target, holder, manager.as_deref(), &fields.at_odds_with(declared)) {
+            let object = serde_json::from_str(object).map_err(Diagnostic::bug)?;
+            if let Some(warning) = warning(target, holder, manager.as_deref(), &fields.at_odds_with(&object, ignored)) {
                 call.report(warning);
             }
         }

@@ -1,6 +1,6 @@
-//! Keeps the schemas of CRDs as text while nothing looks into them.
+//! Keeps the schemas of CRDs, and `managedFields`, as text while nothing looks into them.
 //!
-//! They are most of a vendor's release, and as trees they take several times the memory. The server treats a CRD's
+//! They are most of a vendor's release and half of a small object, and as trees they take several times the memory. The server treats a CRD's
 //! versions as one atomic value, so only requests and comparisons need the trees, and each for a moment.
 
 use std::borrow::Cow;
@@ -26,6 +26,14 @@ impl Object {
                 version["schema"] = json!({});
                 version["schema"][FOLDED] = text.into();
             }
+        }
+        self
+    }
+
+    /// The same object, with its `managedFields` as text. [`Owners`](crate::owners::Owners) reads either form.
+    pub(crate) fn with_owners_folded(mut self) -> Self {
+        if let Some(entries) = self.json_mut().pointer_mut("/metadata/managedFields").filter(|it| it.is_array()) {
+            *entries = String::from(entries.to_string().into_boxed_str()).into();
         }
         self
     }

@@ -137,13 +137,13 @@ impl Cluster {
         Self { impersonated: Some(user.into()), ..self.clone() }
     }
 
-    /// A handle whose reads and writes give [folded](Object::folded) CRDs. Watches do not.
+    /// A handle whose reads and writes give [folded](Object::folded) CRDs, and `managedFields` as text. Watches do not.
     pub fn folding(self) -> Self {
         Self { folds: true, ..self }
     }
 
     fn receive(&self, object: Object) -> Object {
-        if self.folds { object.folded() } else { object }
+        if self.folds { object.folded().with_owners_folded() } else { object }
     }
 
     /// When this handle gives up.

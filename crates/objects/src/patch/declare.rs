@@ -6,7 +6,7 @@ use kubesync_meta::schema::{Merging, Schema, Type};
 use serde_json::{Map, Value};
 
 use super::{Patch, embedded::Item, store::ANNOTATION_PREFIX};
-use crate::{InvalidObject, KindSchema, Object, ObjectRef, Path, Step, did_you_mean, matcher::same, owned::Declared};
+use crate::{InvalidObject, KindSchema, Object, ObjectRef, Path, Step, did_you_mean, matcher::same};
 
 const DIRECTIVE: &str = "$patch";
 
@@ -39,9 +39,9 @@ impl Fields {
     }
 
     /// Those that the owner of the whole object wants otherwise, and does not ignore.
-    pub fn at_odds_with(&self, declared: &Declared) -> Vec<Path> {
-        let differs = |(path, want): &&(Path, Want)| match (want, path.get(declared.object.json())) {
-            _ if declared.ignored.iter().any(|ignored| path.starts_with(ignored)) => false,
+    pub fn at_odds_with(&self, declared: &Object, ignored: &[Path]) -> Vec<Path> {
+        let differs = |(path, want): &&(Path, Want)| match (want, path.get(declared.json())) {
+            _ if ignored.iter().any(|ignored| path.starts_with(ignored)) => false,
             (Want::Value(ours), Some(theirs)) => !same(path, ours, theirs),
             (Want::Absent, Some(_)) => true,
             _ => false,
