@@ -30,12 +30,18 @@ impl Object {
         self
     }
 
-    /// The same object, with its `managedFields` as text. [`Owners`](crate::owners::Owners) reads either form.
+    /// The same object, with its `managedFields` as text. [`Self::managed_fields`] and [`Self::parse`] read either form.
     pub(crate) fn with_owners_folded(mut self) -> Self {
         if let Some(entries) = self.json_mut().pointer_mut("/metadata/managedFields").filter(|it| it.is_array()) {
             *entries = String::from(entries.to_string().into_boxed_str()).into();
         }
         self
+    }
+
+    /// Its `managedFields`, whether or not they are folded.
+    pub(crate) fn managed_fields(&self) -> Cow<'_, Value> {
+        let written = &self.json()["metadata"]["managedFields"];
+        written.as_str().and_then(|folded| serde_json::from_str(folded).ok()).map_or(Cow::Borrowed(written), Cow::Owned)
     }
 
     /// The object as it was before [`Self::folded`].
@@ -78,6 +84,17 @@ fn unfold_within(value: &mut Value) {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn folded_owners_are_read_like_others() {
+        let event = "{apiVersion: v1, kind: Event, involvedObject: {}, metadata: {name: a, managedFields: [
+            {manager: me, operation: Apply, apiVersion: v1, fieldsV1: {'f:reason': {}}}]}}";
+        let whole = crate::yaml::objects(event).unwrap().remove(0).content;
+        let (folded, typed) =
+            (whole.clone().with_owners_folded(), crate::Object::parse::<k8s_openapi::api::core::v1::Event>);
+        assert!(folded != whole && folded.managed_fields() == whole.managed_fields());
+        assert_eq!(typed(&folded).unwrap(), typed(&whole).unwrap());
+    }
+
     #[test]
     fn a_crd_comes_back_whole_and_nothing_else_is_touched() {
         let crd = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: a}, spec: {

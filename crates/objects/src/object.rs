@@ -1,6 +1,6 @@
 //! Objects of any kind.
 
-use std::{fmt, sync::Arc};
+use std::{borrow::Cow, fmt, sync::Arc};
 
 use kubesync_meta::reference::group_of;
 pub use kubesync_meta::reference::{ObjectId, ObjectRef};
@@ -96,7 +96,10 @@ impl Object {
 
     /// The object as a typed one.
     pub fn parse<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
-        T::deserialize(self.json())
+        let Cow::Owned(owners) = self.managed_fields() else { return T::deserialize(self.json()) };
+        let mut json = self.json().clone();
+        json["metadata"]["managedFields"] = owners;
+        T::deserialize(json)
     }
 
     /// Its `apiVersion`.

@@ -182,9 +182,8 @@ pub struct Owners(pub Vec<Entry>);
 impl Owners {
     /// Reads them from an object.
     pub fn of(object: &Object) -> Self {
-        let written = &object.json()["metadata"]["managedFields"];
-        let unfolded: Option<Value> = written.as_str().and_then(|folded| serde_json::from_str(folded).ok());
-        let entries = unfolded.as_ref().unwrap_or(written).as_array().into_iter().flatten();
+        let written = object.managed_fields();
+        let entries = written.as_array().into_iter().flatten();
         Self(entries.filter_map(|entry| Entry::deserialize(entry).ok()).collect())
     }
 
