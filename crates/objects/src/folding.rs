@@ -1,7 +1,8 @@
 //! Keeps the schemas of CRDs, and `managedFields`, as text while nothing looks into them.
 //!
-//! They are most of a vendor's release and half of a small object, and as trees they take several times the memory. The server treats a CRD's
-//! versions as one atomic value, so only requests and comparisons need the trees, and each for a moment.
+//! They are most of a vendor's release and half of a small object, and as trees they take several times the memory.
+//! The server treats a CRD's versions as one atomic value, so only requests and comparisons need the trees, and each for
+//! a moment.
 
 use std::borrow::Cow;
 

@@ -10,6 +10,13 @@ use super::{assert_says, config_map, exits};
 /// The line of each scenario's first step after its set-up.
 const FIRST_LINE: usize = 6;
 
+/// Applies the RootSync `slow`, which fetches only when the engine starts.
+fn slow_sync(repo: &str, branch: &str) -> String {
+    let sync = "apiVersion: configsync.gke.io/v1beta1, kind: RootSync, metadata: {name: slow, namespace: config-management-system}";
+    let git = format!("{{repo: '{repo}', dir: none, branch: {branch}, auth: none, period: 1h}}");
+    format!("apply: {{{sync}, spec: {{sourceFormat: unstructured, git: {git}}}}}")
+}
+
 /// The name and the steps of each wrong scenario. Before them, ConfigMap shop/a has synced with `k: one`.
 fn cases() -> Vec<(&'static str, Vec<String>)> {
     let a = |rest: &str| config_map("shop", "a", rest);
@@ -68,9 +75,7 @@ fn cases() -> Vec<(&'static str, Vec<String>)> {
             "lost-branch",
             vec![
                 "branch: {name: side, reset: main}".into(),
-                "apply: {apiVersion: configsync.gke.io/v1beta1, kind: RootSync, metadata: {name: slow, namespace: config-management-system},
-                 spec: {sourceFormat: unstructured, git: {repo: '${repo.root.url}', dir: none, branch: side, auth: none, period: 1h}}}"
-                    .replace('\n', ""),
+                slow_sync("${repo.root.url}", "side"),
                 "commit: {branch: side, write: {none/README: x}}".into(),
                 "restart: {}".into(),
                 "synced: {sync: slow}".into(),
@@ -84,9 +89,7 @@ fn cases() -> Vec<(&'static str, Vec<String>)> {
         (
             "respelt",
             vec![
-                "apply: {apiVersion: configsync.gke.io/v1beta1, kind: RootSync, metadata: {name: slow, namespace: config-management-system},
-                 spec: {sourceFormat: unstructured, git: {repo: '${repo.root.http_url}/', dir: none, branch: main, auth: none, period: 1h}}}"
-                    .replace('\n', ""),
+                slow_sync("${repo.root.http_url}/", "main"),
                 "commit: {write: {none/README: x}}".into(),
                 "restart: {}".into(),
                 "synced: {sync: slow}".into(),

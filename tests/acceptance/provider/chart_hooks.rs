@@ -131,8 +131,6 @@ fn a_hook_that_fails_stops_the_install_and_a_repair_runs_none() {
 
 #[test]
 fn a_job_that_asks_to_be_kept_runs_again_and_a_lost_rendering_is_no_silent_skip() {
-    const COMPLETE: &str = "status: {startTime: '2025-01-01T00:00:00Z', completionTime: '2025-01-01T00:00:01Z',
-      succeeded: 1, conditions: [{type: SuccessCriteriaMet, status: 'True'}, {type: Complete, status: 'True'}]}";
     let (space, terraform) = setup();
     let marks = "annotations: {helm.sh/hook: 'pre-install,pre-upgrade', helm.sh/resource-policy: keep}";
     write_chart(
@@ -147,7 +145,7 @@ fn a_job_that_asks_to_be_kept_runs_again_and_a_lost_rendering_is_no_silent_skip(
     for values in ["{a: 1}", "{a: 2}"] {
         terraform.config(&chart(values, "", "")).apply_while(0, || {
             space.wait(&job, |live| live["metadata"]["uid"] != last);
-            space.edit("status", &job, COMPLETE);
+            space.edit("status", &job, super::waits::JOB_COMPLETE);
         });
         last = space.field(&job, "metadata.uid");
     }

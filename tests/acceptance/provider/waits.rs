@@ -13,7 +13,7 @@ const JOB: &str = "{apiVersion: batch/v1, kind: Job, metadata: {name: it, namesp
   template: {spec: {restartPolicy: Never, containers: [{name: app, image: 'app:1'}]}}}}";
 const JOB_FAILED: &str = "status: {startTime: '2025-01-01T00:00:00Z', failed: 1, conditions: [
   {type: FailureTarget, status: 'True'}, {type: Failed, status: 'True', reason: BackoffLimitExceeded, message: too often}]}";
-const JOB_COMPLETE: &str =
+pub const JOB_COMPLETE: &str =
     "status: {startTime: '2025-01-01T00:00:00Z', completionTime: '2025-01-01T00:00:01Z', succeeded: 1,
   conditions: [{type: SuccessCriteriaMet, status: 'True'}, {type: Complete, status: 'True'}]}";
 const STUCK: &str = "status: {observedGeneration: 1,

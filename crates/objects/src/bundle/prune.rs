@@ -22,7 +22,7 @@ impl Prune {
     pub(super) fn of<'a>(departed: impl Iterator<Item = (Claim, &'a Object)>) -> Self {
         let (mut doomed, mut spared): (Vec<_>, Vec<_>) = (departed.map(|(claim, live)| (claim, live.clone())))
             .partition(|(claim, live)| deletion::verdict(claim, live) == Verdict::Delete);
-        let kept: Vec<_> = spared.iter().filter(|(claim, live)| claim.holds(live)).map(|(_, live)| live.id()).collect();
+        let kept = held(&spared);
         spared.extend(doomed.extract_if(.., |(claim, live)| {
             let inside = Container::of(live).and_then(|container| kept.iter().find(|id| container.contains(id)));
             claim.keep = inside.map(|id| Reason::Contains(id.clone().into()));
@@ -43,7 +43,7 @@ impl Prune {
 
     /// Those of them that are the bundle's own.
     pub fn kept(&self) -> Vec<ObjectId> {
-        self.spared.iter().filter(|(claim, live)| claim.holds(live)).map(|(_, live)| live.id()).collect()
+        held(&self.spared)
     }
 
     /// For each Namespace and CRD that is to be deleted, the objects in it that are not.
@@ -87,6 +87,10 @@ impl Prune {
         }
         Ok(left)
     }
+}
+
+fn held(objects: &[(Claim, Object)]) -> Vec<ObjectId> {
+    objects.iter().filter(|(claim, live)| claim.holds(live)).map(|(_, live)| live.id()).collect()
 }
 
 impl Survey<'_> {

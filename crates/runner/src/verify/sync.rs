@@ -322,7 +322,9 @@ impl Verification<'_> {
         let refused: Vec<_> = refused.flat_map(|(_, error)| &error.error_resources).collect();
         let mut is_held: Vec<_> = objects.iter().map(|it| refused.iter().any(|named| is_named(it, named))).collect();
         let mut dependents = Vec::new();
-        for Order { stages, needs, .. } in Order::of(objects).iter().filter(|_| !refused.is_empty()) {
+        if !refused.is_empty()
+            && let Ok(Order { stages, needs, .. }) = Order::of(objects)
+        {
             for &position in stages.iter().flatten() {
                 // An implicit Namespace is not among the objects.
                 let home = objects[position].namespace().map(|name| Object::new(&namespace(name)));
