@@ -23,11 +23,14 @@ mod status;
 
 use std::{path::PathBuf, sync::Arc};
 
+use futures::future::{join_all, try_join_all};
 use kubesync_api::{
     crd,
     keys::{self, BUILTIN_ENGINE_LABEL},
+    resource_group,
+    sync::{self, SyncKind},
 };
-use kubesync_objects::{Cluster, ConnectError, Connection, Deadline, ObjectRef};
+use kubesync_objects::{Cluster, ConnectError, Connection, Deadline, Kind, ObjectRef};
 use kubesync_source::kustomize::Kustomize;
 
 pub use crate::{discovery::served_scopes, metrics::Metrics, problem::resource, source::fetch::Spec as SourceSpec};
@@ -64,7 +67,9 @@ pub enum Error {
 /// An engine that is ready to [`run`](Self::run).
 pub struct Engine {
     shared: Arc<Shared>,
-    watches: manager::Watches,
+    syncs: Vec<Kind>,
+    inventories: Kind,
+    related: manager::Related,
 }
 
 /// What all parts of the engine use.
@@ -87,14 +92,16 @@ impl Engine {
                 return Err(Error::NotOurs(name.to_owned()));
             }
         }
-        let watches = manager::watches(&cluster).await?;
+        let syncs = try_join_all(SyncKind::ALL.map(|kind| cluster.kind(sync::API_VERSION, kind.as_str()))).await?;
+        let inventories = cluster.kind(resource_group::API_VERSION, resource_group::KIND).await?;
+        let related = manager::Related::look_up(&cluster).await?;
         let cluster_name = match &options.cluster_name {
             Some(name) => name.clone(),
             None => configured_name(&cluster).await?,
         };
         let (cluster, metrics) = (cluster.within(Deadline::default()), Metrics::default());
         let shared = Shared { options, cluster, metrics, cluster_name };
-        Ok(Self { shared: Arc::new(shared), watches })
+        Ok(Self { shared: Arc::new(shared), syncs, inventories, related })
     }
 
     /// Its metrics, to be served.
@@ -104,7 +111,9 @@ impl Engine {
 
     /// Serves every RootSync and RepoSync until the future is dropped.
     pub async fn run(self) {
-        manager::run(self.shared, self.watches).await;
+        let metrics = Arc::new(self.shared.metrics.recorder());
+        let managers = self.syncs.iter().map(|kind| manager::run(&self.shared, &metrics, kind, &self.related));
+        tokio::join!(join_all(managers), groups::run(&self.shared.cluster, &metrics, &self.inventories));
     }
 }
 

@@ -73,6 +73,7 @@ impl Daemon {
         &self,
         program: &Path,
         args: impl IntoIterator<Item = impl AsRef<OsStr>>,
+        variables: &[(&str, &str)],
         lifeline: &PipeReader,
         kept: &Path,
     ) -> Result<(), Error> {
@@ -84,6 +85,7 @@ impl Daemon {
                 .args(["-c", SUPERVISOR, "kubesync-supervisor"])
                 .args([kept, program])
                 .args(args)
+                .envs(variables.iter().copied())
                 .current_dir(&self.folder)
                 .process_group(0)
                 .stdin(lifeline.try_clone()?)

@@ -273,8 +273,19 @@ impl Entry {
         program: &Path,
         args: impl IntoIterator<Item = impl AsRef<OsStr>>,
     ) -> Result<Daemon, daemon::Error> {
+        self.start_with(name, program, args, &[])
+    }
+
+    /// Like [`start`](Self::start), with more variables.
+    pub fn start_with(
+        &self,
+        name: &str,
+        program: &Path,
+        args: impl IntoIterator<Item = impl AsRef<OsStr>>,
+        variables: &[(&str, &str)],
+    ) -> Result<Daemon, daemon::Error> {
         let daemon = self.daemon(name);
-        daemon.start(program, args, &self.0.lifeline.0, &self.folder().join(KEPT))?;
+        daemon.start(program, args, variables, &self.0.lifeline.0, &self.folder().join(KEPT))?;
         Ok(daemon)
     }
 

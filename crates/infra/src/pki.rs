@@ -5,7 +5,7 @@ use std::net::IpAddr;
 pub use rcgen::Error;
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
-    KeyUsagePurpose,
+    KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
 };
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -28,7 +28,7 @@ impl Authority {
         let mut params = named(name, Vec::new())?;
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
-        CertifiedIssuer::self_signed(params, KeyPair::generate()?).map(Self)
+        CertifiedIssuer::self_signed(params, new_key()?).map(Self)
     }
 
     /// The certificate that clients must trust, as PEM.
@@ -58,7 +58,7 @@ impl Authority {
     fn issue(&self, mut params: CertificateParams, usage: ExtendedKeyUsagePurpose) -> Result<Identity, Error> {
         params.extended_key_usages = vec![usage];
         params.use_authority_key_identifier_extension = true;
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         Ok(Identity { certificate: params.signed_by(&key, &self.0)?.pem(), key: key.serialize_pem() })
     }
 }
@@ -70,11 +70,17 @@ impl Identity {
         let chain = CertificateDer::pem_slice_iter(self.certificate.as_bytes()).collect::<Result<_, _>>();
         let chain = chain.map_err(Error::other)?;
         let key = PrivateKeyDer::from_pem_slice(self.key.as_bytes()).map_err(Error::other)?;
-        let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
+        let config = rustls::ServerConfig::builder_with_provider(kubesync_objects::crypto().into())
             .with_safe_default_protocol_versions()
             .and_then(|config| config.with_no_client_auth().with_single_cert(chain, key));
         Ok(std::sync::Arc::new(config.map_err(Error::other)?).into())
     }
+}
+
+/// A P-256 key. The API server checks a client's certificate at each request, and with rcgen's default of P-384 that is
+/// a quarter of its work.
+pub(crate) fn new_key() -> Result<KeyPair, Error> {
+    KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)
 }
 
 fn named(common_name: &str, hosts: Vec<String>) -> Result<CertificateParams, Error> {

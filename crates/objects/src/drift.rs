@@ -97,13 +97,19 @@ impl Baseline {
     /// Fields that are not declared do not count, unless they lie in an atomic value or `manager` still owns them.
     pub fn drift(&self, declared: &Object, live: &Object, manager: &str, discretion: &Discretion) -> Vec<Drift> {
         let (declared, live, owners) = (&declared.unfolded(), &live.unfolded(), Owners::of(live));
-        let is_new = |path: &Path| self.0.get(&path.to_string()) != Some(&Digest::of(path.get(live.json())));
-        let paths = differences(declared, live, &owners, manager);
+        let describe = |path| Drift::new(live, &owners, path, discretion).instead_of(declared, &owners, discretion);
+        self.moved(declared, live, &owners, manager).into_iter().map(describe).collect()
+    }
+
+    /// Whether there is any [`drift`](Self::drift).
+    pub fn has_drifted(&self, declared: &Object, live: &Object, manager: &str) -> bool {
+        !self.moved(&declared.unfolded(), &live.unfolded(), &Owners::of(live), manager).is_empty()
+    }
+
+    fn moved(&self, declared: &Object, live: &Object, owners: &Owners, manager: &str) -> Vec<Path> {
+        let mut paths = differences(declared, live, owners, manager);
+        paths.retain(|path| self.0.get(&path.to_string()) != Some(&Digest::of(path.get(live.json()))));
         paths
-            .into_iter()
-            .filter(is_new)
-            .map(|path| Drift::new(live, &owners, path, discretion).instead_of(declared, &owners, discretion))
-            .collect()
     }
 }
 

@@ -181,6 +181,7 @@ impl Object {
     /// Sets or removes its namespace.
     pub fn set_namespace(&mut self, namespace: Option<&str>) {
         match namespace {
+            Some(_) if namespace == self.namespace() => {}
             Some(namespace) => self.json_mut()["metadata"]["namespace"] = namespace.into(),
             None => self.remove_metadata("namespace"),
         }
@@ -220,7 +221,10 @@ impl Object {
     }
 
     fn remove_metadata(&mut self, field: &str) {
-        if let Some(metadata) = self.json_mut()["metadata"].as_object_mut() {
+        // Looked for first, since a write copies a shared object.
+        if self.0["metadata"].get(field).is_some()
+            && let Some(metadata) = self.json_mut()["metadata"].as_object_mut()
+        {
             metadata.remove(field);
         }
     }

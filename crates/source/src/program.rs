@@ -43,6 +43,7 @@ impl Error {
 
 /// A program, and how to run it.
 pub struct Program {
+    name: String,
     command: Command,
     input: Vec<u8>,
     limit: Duration,
@@ -51,14 +52,21 @@ pub struct Program {
 impl Program {
     /// A program that sees none of this process's variables but `PATH`.
     pub fn bare(program: impl AsRef<OsStr>, limit: Duration) -> Self {
-        let mut program = Self::inheriting(program, limit);
+        // With other variables and no path, Rust would fork, which copies this process's page tables.
+        let command = Command::new(which::which(&program).as_deref().map_or(program.as_ref(), Path::as_os_str));
+        let mut program = Self { command, ..Self::inheriting(program, limit) };
         program.command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         program
     }
 
     /// A program that acts for the user, and so sees all of this process's variables.
     pub fn inheriting(program: impl AsRef<OsStr>, limit: Duration) -> Self {
-        Self { command: Command::new(program), input: Vec::new(), limit }
+        Self {
+            name: program.as_ref().to_string_lossy().into_owned(),
+            command: Command::new(program),
+            input: Vec::new(),
+            limit,
+        }
     }
 
     /// Adds an argument.
@@ -113,7 +121,7 @@ impl Program {
             return Ok(stdout);
         }
         let stderr = last_lines(&String::from_utf8_lossy(&stderr), QUOTED_LINES);
-        Err(Error::Failed { program: self.name(), status, stderr })
+        Err(Error::Failed { program: self.name.clone(), status, stderr })
     }
 
     /// Like [`run`](Self::run), for a program that prints text. The text is trimmed.
@@ -128,7 +136,7 @@ impl Program {
             let run = || Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(self.run()));
             scope.spawn(run).join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         });
-        ran.map_err(|source| Error::Start { program: self.name(), source })?
+        ran.map_err(|source| Error::Start { program: self.name.clone(), source })?
     }
 
     /// Like [`output`](Self::output), for a dialogue: stdin is read from `stream`, and stdout is written to it.
@@ -140,7 +148,7 @@ impl Program {
     /// Runs it as a part of this process: in the same process group, and with the same stdout and stderr.
     /// It is killed at its limit or when the future is dropped, and its children are its own affair.
     pub async fn attached(&mut self) -> Result<ExitStatus, Error> {
-        let (name, running) = (self.name(), self.command.stdin(Stdio::null()).kill_on_drop(true).status());
+        let (name, running) = (self.name.clone(), self.command.stdin(Stdio::null()).kill_on_drop(true).status());
         within(name, self.limit, running).await
     }
 
@@ -149,7 +157,7 @@ impl Program {
         mut input: impl AsyncRead + Unpin,
         output: Option<tokio::io::WriteHalf<tokio::io::DuplexStream>>,
     ) -> Result<Output, Error> {
-        let (name, command) = (self.name(), &mut self.command);
+        let (name, command) = (self.name.clone(), &mut self.command);
         let running = async {
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
             let mut child = command.spawn()?;
@@ -176,10 +184,6 @@ impl Program {
             Ok(Output { status, stdout, stderr })
         };
         within(name, self.limit, Box::pin(running)).await
-    }
-
-    fn name(&self) -> String {
-        self.command.as_std().get_program().to_string_lossy().into_owned()
     }
 }
 

@@ -22,13 +22,14 @@ pub(crate) fn acceptor(client_pem: &str) -> Result<(TlsAcceptor, CertificateDer<
     // Terraform's key is P-521, which ring lacks. To verify takes no random numbers.
     let algorithms = crypto::aws_lc_rs::default_provider().signature_verification_algorithms;
     let verifier = Pinned { client, algorithms };
-    let server = rcgen::generate_simple_self_signed(["localhost".to_owned()])?;
+    let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
+    let certificate = rcgen::CertificateParams::new(["localhost".to_owned()])?.self_signed(&key)?;
     let mut config = ServerConfig::builder_with_provider(crypto)
         .with_safe_default_protocol_versions()?
         .with_client_cert_verifier(Arc::new(verifier))
-        .with_single_cert(vec![server.cert.der().clone()], server.signing_key.into())?;
+        .with_single_cert(vec![certificate.der().clone()], key.into())?;
     config.alpn_protocols = vec![b"h2".to_vec()];
-    Ok((Arc::new(config).into(), server.cert.into()))
+    Ok((Arc::new(config).into(), certificate.into()))
 }
 
 /// Terraform's certificate calls itself an authority, so the stock verifier would refuse it as a client's.

@@ -5,17 +5,18 @@ mod sightings;
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
+    pin::pin,
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use futures::{FutureExt as _, future::select_all};
+use futures::{FutureExt as _, StreamExt as _, future::select_all};
 use kubesync_api::{
     keys::SYSTEM_NAMESPACE,
     resource_group::{Health, Member, MemberStatus, ResourceGroupSpec, ResourceGroupStatus},
     sync::SyncId,
 };
-use kubesync_objects::{Apply, Change, Cluster, Error, Object};
+use kubesync_objects::{Apply, Change, Cluster, Error, Kind, Object, Selector};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::watch;
@@ -33,8 +34,18 @@ const PAUSE: Duration = Duration::from_millis(50);
 const PAUSE_PER_MEMBER: Duration = Duration::from_millis(2);
 const RETRY: Duration = Duration::from_secs(1);
 
-/// All inventories with Config Sync's label, whether or not a sync made them.
-pub struct Groups {
+/// Follows all inventories with Config Sync's label, whether or not a sync made them, until the future is dropped.
+pub async fn run(cluster: &Cluster, metrics: &Arc<Recorder>, inventories: &Kind) {
+    let context =
+        Context { cluster: cluster.clone(), sightings: Sightings::new(cluster), metrics: Arc::clone(metrics) };
+    let mut groups = Groups { context: Arc::new(context), followed: HashMap::new() };
+    let mut changes = pin!(cluster.watch(inventories, &Selector::default()));
+    while let Some(change) = changes.next().await {
+        groups.handle(change);
+    }
+}
+
+struct Groups {
     context: Arc<Context>,
     /// By uid.
     followed: HashMap<String, (watch::Sender<Object>, AbortOnDropHandle<()>)>,
@@ -47,14 +58,7 @@ struct Context {
 }
 
 impl Groups {
-    pub fn new(cluster: &Cluster, metrics: &Arc<Recorder>) -> Self {
-        let context =
-            Context { cluster: cluster.clone(), sightings: Sightings::new(cluster), metrics: Arc::clone(metrics) };
-        Self { context: Arc::new(context), followed: HashMap::new() }
-    }
-
-    /// Takes in what a watch of ResourceGroups reports.
-    pub fn handle(&mut self, change: Change) {
+    fn handle(&mut self, change: Change) {
         match change {
             Change::Listed(all) => {
                 self.followed.retain(|uid, _| all.iter().any(|group| group.uid() == uid));
@@ -64,7 +68,7 @@ impl Groups {
             }
             Change::Applied(group) => self.follow(group),
             Change::Deleted(group) => drop(self.followed.remove(group.uid())),
-            Change::Broken(_) => {}
+            Change::Broken(error) => tracing::warn!("{error}"),
         }
         self.context.metrics.set(Gauge::ResourceGroups, &[], self.followed.len());
     }

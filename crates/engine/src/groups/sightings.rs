@@ -42,7 +42,8 @@ impl Sightings {
         let mut kinds = self.kinds.lock().unwrap_or_else(PoisonError::into_inner);
         kinds.get(kind).and_then(Weak::upgrade).unwrap_or_else(|| {
             let (sender, seen) = watch::channel(None);
-            let task = AbortOnDropHandle::new(tokio::spawn(follow(self.cluster.once(), kind.clone(), sender)));
+            let task =
+                AbortOnDropHandle::new(tokio::spawn(follow(self.cluster.once().folding(), kind.clone(), sender)));
             let new = Arc::new(KindWatch { seen, _task: task });
             kinds.insert(kind.clone(), Arc::downgrade(&new));
             new

@@ -6,7 +6,7 @@ use kubesync_api::{
     sync::{RoleKind, RoleRef, SyncId, SyncKind, SyncObject},
 };
 use kubesync_objects::{Apply, Cluster, ConnectError, Object, ObjectRef, Selector, apply::delete};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::FIELD_MANAGER;
 use crate::{Shared, marks};
@@ -32,7 +32,8 @@ pub enum Error {
 /// Makes the sync's ServiceAccount and bindings, and connects as it. A RepoSync gets only what its users bind.
 pub async fn open_account(shared: &Shared, sync: &SyncObject) -> Result<Cluster, Error> {
     let (id, name) = (sync.id(), sync.id().reconciler());
-    let mut objects = vec![owned(&id, &ObjectRef::new("v1", "ServiceAccount", Some(SYSTEM_NAMESPACE), &name))];
+    let account = ObjectRef::new("v1", "ServiceAccount", Some(SYSTEM_NAMESPACE), &name);
+    let mut objects = vec![owned(&id, &account)];
     if sync.kind == SyncKind::RootSync {
         let admin = [RoleRef { kind: RoleKind::ClusterRole, name: "cluster-admin".to_owned(), namespace: None }];
         let chosen = sync.spec.overrides.as_ref().map(|overrides| &*overrides.role_refs).filter(|it| !it.is_empty());
@@ -40,10 +41,7 @@ pub async fn open_account(shared: &Shared, sync: &SyncObject) -> Result<Cluster,
     }
     converge(&shared.cluster, &id, &ACCOUNT_KINDS, &objects).await?;
 
-    let uri = format!("/api/v1/namespaces/{SYSTEM_NAMESPACE}/serviceaccounts/{name}/token");
-    let request = json!({ "spec": { "expirationSeconds": TOKEN_SECONDS } });
-    let answer = shared.cluster.call(http::Method::POST, &uri, Some(&request)).await?;
-    let answer: Value = serde_json::from_slice(&answer).unwrap_or_default();
+    let answer = shared.cluster.request_token(&account, &json!({ "expirationSeconds": TOKEN_SECONDS })).await?;
     let token = answer["status"]["token"].as_str().ok_or(Error::NoToken(name))?.to_owned();
     Ok(shared.options.connection.open_as(&token).await?)
 }

@@ -1,147 +1,120 @@
-//! Watches all syncs, and keeps one supervisor running for each.
+//! A controller for RootSyncs and one for RepoSyncs, which keep one supervisor for each sync.
 
 mod access;
 mod admit;
 mod supervisor;
+mod triggers;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    future::ready,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
 
-use futures::{
-    StreamExt as _,
-    stream::{self, BoxStream, SelectAll},
+use futures::{StreamExt as _, TryStreamExt as _, stream};
+use kube::{
+    ResourceExt as _,
+    core::{ApiResource, DynamicObject},
+    runtime::{
+        Config, Predicate as _, PredicateConfig, WatchStreamExt as _, applier,
+        controller::{self, Action},
+        predicates,
+        reflector::{ObjectRef, Store, store::Writer},
+        watcher::Event,
+    },
 };
-use kubesync_api::{
-    keys::SYSTEM_NAMESPACE,
-    resource_group,
-    sync::{self, SyncKind},
-};
-use kubesync_objects::{Change, Cluster, Error, Object, Selector};
-use serde_json::{Value, json};
-use tokio::sync::Notify;
-use tokio_util::task::AbortOnDropHandle;
+use kubesync_objects::{Cause, Kind, Object, Selector};
+use tokio::sync::watch;
 use tracing::Instrument as _;
 
-use self::supervisor::Supervisor;
-use crate::{Shared, groups::Groups, metrics::Recorder};
+use self::supervisor::{Retry, Supervisor};
+pub use self::triggers::Related;
+use crate::{Shared, metrics::Recorder};
 
 /// The field manager of what the manager writes.
 const FIELD_MANAGER: &str = "configsync.gke.io/reconciler-manager";
-const VALUES_FILES: &str = "valuesFileRefs";
 
-/// What a watch of the manager's is about.
-#[derive(Clone, Copy)]
-pub enum Subject {
-    Sync(SyncKind),
-    /// A Secret or a ConfigMap, which a source may name.
-    Secret,
-    Account,
-    Inventory,
-}
+/// Serves the syncs of one kind until the future is dropped.
+pub async fn run(shared: &Arc<Shared>, metrics: &Arc<Recorder>, kind: &Kind, related: &Related) {
+    let manager =
+        Arc::new(Manager { shared: Arc::clone(shared), metrics: Arc::clone(metrics), syncs: Mutex::default() });
+    let (resource, writer) = (ApiResource::from(kind), Writer::new(kind.into()));
+    let (store, has_values_files) = (writer.as_reader(), watch::Sender::new(false));
+    let changed = (shared.cluster.events(kind, &Selector::default()).reflect(writer))
+        .inspect_ok(|event| {
+            if matches!(event, Event::Delete(_) | Event::InitDone) {
+                manager.forget_all_but(&store);
+            }
+        })
+        .applied_objects()
+        // A supervisor's own writes of the status must not call it again.
+        .predicate_filter(predicates::generation.combine(predicates::annotations), PredicateConfig::default())
+        .inspect_ok(|sync| {
+            manager.interrupt(sync);
+            has_values_files.send_modify(|any| *any |= triggers::has_values_files(sync));
+        })
+        .map_ok(|sync| ObjectRef::from_obj_with(&sync, resource.clone()));
+    let affected = related.affected(&shared.cluster, kind, &store, has_values_files.subscribe());
 
-pub type Watches = SelectAll<BoxStream<'static, (Subject, Change)>>;
-
-pub async fn watches(cluster: &Cluster) -> Result<Watches, Error> {
-    let syncs = SyncKind::ALL.map(|kind| (Subject::Sync(kind), sync::API_VERSION, kind.as_str()));
-    let others = [
-        (Subject::Secret, "v1", "Secret"),
-        (Subject::Secret, "v1", "ConfigMap"),
-        (Subject::Account, "v1", "ServiceAccount"),
-        (Subject::Inventory, resource_group::API_VERSION, resource_group::KIND),
-    ];
-    let mut watches = Vec::new();
-    for (subject, api_version, kind) in syncs.into_iter().chain(others) {
-        let changes = cluster.watch(&cluster.kind(api_version, kind).await?, &Selector::default());
-        watches.push(changes.map(move |change| (subject, change)).boxed());
-    }
-    Ok(stream::select_all(watches))
-}
-
-pub async fn run(shared: Arc<Shared>, mut watches: Watches) {
-    let metrics = Arc::new(shared.metrics.recorder());
-    let groups = Groups::new(&shared.cluster, &metrics);
-    let mut manager = Manager { shared, metrics, supervised: HashMap::new(), groups };
-    while let Some((subject, change)) = watches.next().await {
-        manager.handle(subject, change);
-    }
+    let queue = stream::select(changed, affected.map(Ok));
+    let reconcile = |sync, manager: Arc<Manager>| Box::pin(manager.reconcile(sync));
+    let retry = |_, retry: &Retry, _| Action::requeue(retry.after);
+    let outcomes = applier(reconcile, retry, Arc::clone(&manager), store.clone(), queue, Config::default());
+    let log = |outcome| {
+        if let Err(controller::Error::QueueError(error)) = outcome {
+            tracing::warn!("cannot watch {}: {}", kind.plural, Cause::from(error));
+        }
+        ready(())
+    };
+    outcomes.for_each(log).await;
 }
 
 struct Manager {
     shared: Arc<Shared>,
     metrics: Arc<Recorder>,
     /// By uid, so that a new sync of an old name starts afresh.
-    supervised: HashMap<String, Supervised>,
-    groups: Groups,
+    syncs: Mutex<HashMap<String, Supervised>>,
 }
 
 struct Supervised {
-    kind: SyncKind,
-    namespace: String,
-    /// The parts of the sync that its supervisor acts on. Its own status writes do not wake it.
-    intent: Value,
-    is_terminating: bool,
-    wake: Arc<Notify>,
-    _task: AbortOnDropHandle<()>,
+    supervisor: Arc<tokio::sync::Mutex<Supervisor>>,
+    /// Tells a deletion that hangs that the sync has changed or, once it is dropped, that the sync has gone.
+    changes: watch::Sender<()>,
+    span: tracing::Span,
 }
 
 impl Manager {
-    fn handle(&mut self, subject: Subject, change: Change) {
-        match (subject, change) {
-            (_, Change::Broken(error)) => tracing::warn!("{error}"),
-            (Subject::Sync(kind), Change::Listed(all)) => {
-                self.supervised.retain(|uid, it| it.kind != kind || all.iter().any(|sync| sync.uid() == uid));
-                for sync in &all {
-                    self.supervise(kind, sync);
-                }
-            }
-            (Subject::Sync(kind), Change::Applied(sync)) => self.supervise(kind, &sync),
-            (Subject::Sync(_), Change::Deleted(sync)) => drop(self.supervised.remove(sync.uid())),
-            (Subject::Secret, Change::Listed(_)) => self.secrets_changed(SYSTEM_NAMESPACE),
-            // Of all the ConfigMaps that syncs apply, only those that can hold a chart's values matter.
-            (Subject::Secret, Change::Applied(map)) if map.kind() == "ConfigMap" && !self.follows_a_chart() => {}
-            (Subject::Secret, Change::Deleted(map)) if map.kind() == "ConfigMap" && !self.follows_a_chart() => {}
-            (Subject::Secret, Change::Applied(secret) | Change::Deleted(secret)) => {
-                self.secrets_changed(secret.namespace().unwrap_or_default());
-            }
-            (Subject::Account, Change::Deleted(account)) if account.namespace() == Some(SYSTEM_NAMESPACE) => {
-                // A sync that is being deleted has removed its own, and would start over if it were woken.
-                for supervised in self.supervised.values().filter(|it| !it.is_terminating) {
-                    supervised.wake.notify_one();
-                }
-            }
-            (Subject::Account, _) => {}
-            (Subject::Inventory, change) => self.groups.handle(change),
+    fn syncs(&self) -> MutexGuard<'_, HashMap<String, Supervised>> {
+        self.syncs.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn forget_all_but(&self, live: &Store<DynamicObject>) {
+        let uids: HashSet<_> = live.state().iter().filter_map(|sync| sync.uid()).collect();
+        self.syncs().retain(|uid, _| uids.contains(uid));
+    }
+
+    fn interrupt(&self, sync: &DynamicObject) {
+        if let Some(supervised) = self.syncs().get(&sync.uid().unwrap_or_default()) {
+            supervised.changes.send_replace(());
         }
     }
 
-    fn supervise(&mut self, kind: SyncKind, sync: &Object) {
-        let (metadata, is_terminating) = (&sync.json()["metadata"], sync.is_terminating());
-        let intent = json!({
-            "metadata": [metadata["generation"], metadata["annotations"], metadata["deletionTimestamp"]],
-            VALUES_FILES: sync.json()["spec"]["helm"][VALUES_FILES],
-        });
-        if let Some(supervised) = self.supervised.get_mut(sync.uid()) {
-            supervised.is_terminating = is_terminating;
-            if std::mem::replace(&mut supervised.intent, intent) != supervised.intent {
-                supervised.wake.notify_one();
-            }
-            return;
-        }
-        let (wake, span) = (Arc::new(Notify::new()), tracing::info_span!("sync", "{sync}"));
+    async fn reconcile(self: Arc<Self>, sync: Arc<DynamicObject>) -> Result<Action, Retry> {
+        let Ok(sync) = serde_json::to_value(&*sync).and_then(serde_json::from_value::<Object>) else {
+            return Ok(Action::await_change());
+        };
+        let (supervisor, changes, span) = {
+            let mut syncs = self.syncs();
+            let it = syncs.entry(sync.uid().to_owned()).or_insert_with(|| self.supervise(&sync));
+            (Arc::clone(&it.supervisor), it.changes.subscribe(), it.span.clone())
+        };
+        supervisor.lock().await.reconcile(changes).instrument(span).await?;
+        Ok(Action::await_change())
+    }
+
+    fn supervise(&self, sync: &Object) -> Supervised {
+        let span = tracing::info_span!(parent: None, "sync", "{sync}");
         let supervisor = span.in_scope(|| Supervisor::new(&self.shared, &self.metrics, sync));
-        let task = AbortOnDropHandle::new(tokio::spawn(supervisor.run(Arc::clone(&wake)).instrument(span)));
-        let namespace = sync.namespace().unwrap_or_default().to_owned();
-        self.supervised
-            .insert(sync.uid().to_owned(), Supervised { kind, namespace, intent, is_terminating, wake, _task: task });
-    }
-
-    fn follows_a_chart(&self) -> bool {
-        self.supervised.values().any(|it| it.intent[VALUES_FILES].is_array())
-    }
-
-    /// The system namespace holds copies for every sync.
-    fn secrets_changed(&self, namespace: &str) {
-        for supervised in self.supervised.values().filter(|it| [SYSTEM_NAMESPACE, &it.namespace].contains(&namespace)) {
-            supervised.wake.notify_one();
-        }
+        Supervised { supervisor: Arc::new(supervisor.into()), changes: watch::Sender::default(), span }
     }
 }

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use backon::{BackoffBuilder as _, ExponentialBuilder};
+use backon::{BackoffBuilder as _, ExponentialBackoff, ExponentialBuilder};
 use kubesync_api::{
     keys,
     sync::{Condition, SyncKind, SyncObject},
@@ -13,7 +13,7 @@ use kubesync_api::{
 use kubesync_objects::{Apply, Object, ObjectRef};
 use kubesync_source::Access;
 use serde_json::{Value, json};
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument as _;
 
@@ -49,6 +49,13 @@ enum Error {
     Finalize(String),
 }
 
+/// A failure that may heal.
+#[derive(Debug, thiserror::Error)]
+#[error("to be tried again after {after:?}")]
+pub struct Retry {
+    pub after: Duration,
+}
+
 pub struct Supervisor {
     shared: Arc<Shared>,
     metrics: Arc<Recorder>,
@@ -58,6 +65,7 @@ pub struct Supervisor {
     credentials: watch::Sender<Access>,
     /// The reconciler, and the generation that it serves.
     running: Option<(i64, AbortOnDropHandle<()>)>,
+    pauses: ExponentialBackoff,
 }
 
 impl Supervisor {
@@ -70,42 +78,33 @@ impl Supervisor {
             status: Status::of(&shared.cluster, sync),
             credentials: watch::Sender::default(),
             running: None,
+            pauses: RETRIES.build(),
         }
     }
 
-    /// Acts whenever it is woken, and retries what failed, until the future is dropped.
-    pub async fn run(mut self, wake: Arc<Notify>) {
-        let mut pauses = RETRIES.build();
-        loop {
-            let start = Instant::now();
-            let outcome = self.reconcile(&wake).await;
-            self.metrics.time(Timer::Reconcile, &[metrics::status(outcome.is_ok())], start);
-            match outcome {
-                Ok(()) | Err(Error::Invalid(_)) => {
-                    pauses = RETRIES.build();
-                    wake.notified().await;
-                }
-                Err(error) => {
-                    if !matches!(&error, Error::Cluster(error) if error.is_stale()) {
-                        tracing::warn!("{error}");
-                    }
-                    tokio::time::timeout(pauses.next().unwrap_or(Duration::MAX), wake.notified()).await.ok();
-                }
+    /// Acts on the sync as it is now. A change ends a deletion that hangs, so that a new deletion policy gets through.
+    pub async fn reconcile(&mut self, changes: watch::Receiver<()>) -> Result<(), Retry> {
+        let start = Instant::now();
+        let outcome = self.act(changes).await;
+        self.metrics.time(Timer::Reconcile, &[metrics::status(outcome.is_ok())], start);
+        match outcome {
+            Ok(()) | Err(Error::Invalid(_)) => {
+                self.pauses = RETRIES.build();
+                return Ok(());
             }
+            Err(Error::Cluster(error)) if error.is_stale() => {}
+            Err(error) => tracing::warn!("{error}"),
         }
+        Err(Retry { after: self.pauses.next().unwrap_or(Duration::MAX) })
     }
 
-    async fn reconcile(&mut self, wake: &Notify) -> Result<(), Error> {
+    async fn act(&mut self, mut changes: watch::Receiver<()>) -> Result<(), Error> {
         let Some(live) = self.read().await? else { return Ok(()) };
         if live.is_terminating() {
             self.stop().await;
-            // A change of the deletion policy must get through to a deletion that hangs.
             return tokio::select! {
                 finalized = self.finalize(&live) => finalized,
-                () = wake.notified() => {
-                    wake.notify_one();
-                    Ok(())
-                }
+                _ = changes.changed() => Ok(()),
             };
         }
         let served = self.serve(&live).await;

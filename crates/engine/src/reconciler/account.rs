@@ -111,7 +111,7 @@ impl Account {
 
     async fn list(&self, group: &str, name: &str, scope: &Selector) -> Result<Vec<Object>, Unreadable> {
         let Some(kind) = self.cluster.served_in_group(group, name).await? else { return Ok(Vec::new()) };
-        let listed = self.cluster.list_metadata(&kind, scope).await?;
+        let listed = self.cluster.clone().folding().list_metadata(&kind, scope).await?;
         // Config Sync needs these verbs for every apply. We would miss them only now and then.
         for verb in ["watch", "get"] {
             if !self.is_admin && !self.may(verb, &kind, scope).await? {

@@ -11,7 +11,7 @@ use kubesync_api::{
     keys::{APPLYSET_PART_OF, FIELD_MANAGER},
     sync::{SyncError, SyncKind},
 };
-use kubesync_objects::{Change, Kind, Object, ObjectId, Selector, discretion::Discretion, drift::Baseline};
+use kubesync_objects::{Change, Kind, Object, ObjectId, Selector, drift::Baseline};
 use tokio::sync::mpsc;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::Instrument as _;
@@ -85,9 +85,9 @@ impl Task {
             labels: Some(format!("{APPLYSET_PART_OF}={}", account.sync.applyset())),
             ..Selector::default()
         };
-        let mut watches = Vec::new();
+        let (cluster, mut watches) = (account.cluster.clone().folding(), Vec::new());
         for kind in self.kinds().await {
-            watches.push(account.cluster.watch(&kind, &selector).map(move |change| (kind.clone(), change)).boxed());
+            watches.push(cluster.watch(&kind, &selector).map(move |change| (kind.clone(), change)).boxed());
         }
         let mut changes = stream::select_all(watches);
         while let Some(Some((kind, change))) = stop.run_until_cancelled(changes.next()).await {
@@ -161,8 +161,7 @@ impl Task {
             if marks::ignores_mutation(declared) || declared.api_version() != live.api_version() {
                 !marks::are_intact(declared, live)
             } else {
-                marks::ignores_mutation(live)
-                    || !written.baseline.drift(declared, live, FIELD_MANAGER, &Discretion::default()).is_empty()
+                marks::ignores_mutation(live) || written.baseline.has_drifted(declared, live, FIELD_MANAGER)
             }
         })
     }

@@ -20,6 +20,9 @@ const ETCD_PEER_SOCKET: &str = "etcd:2380";
 const CONTROLLERS: &str = "clusterrole-aggregation,garbagecollector,namespace,pv-protection,pvc-protection,\
                            resourcequota,root-ca-cert-publisher,serviceaccount,serviceaccount-token";
 
+/// Go then collects garbage half as often, for half as much memory again.
+const LESS_COLLECTION: (&str, &str) = ("GOGC", "200");
+
 /// What it costs that there is no controller manager for this machine.
 pub const WITHOUT_CONTROLLERS: &str = "there is no kube-controller-manager for this machine, so a local cluster \
     collects no garbage and finishes no deletion of a namespace; use a kind cluster, or on Apple Silicon put \
@@ -71,7 +74,7 @@ impl ControlPlane {
             None
         };
 
-        let etcd = entry.start(Tool::Etcd.name(), &etcd, etcd_args())?;
+        let etcd = entry.start_with(Tool::Etcd.name(), &etcd, etcd_args(), &[LESS_COLLECTION])?;
         let authority = pki::Authority::new("kubesync")?;
         let admin = authority.client("kubesync-admin", "system:masters")?;
         write_keys(entry, &authority)?;
@@ -125,7 +128,7 @@ impl ControlPlane {
             // These wait for a controller: one for a Pod's ServiceAccount, and one to take its finalizers off again.
             args.push("--disable-admission-plugins=ServiceAccount,StorageObjectInUseProtection".into());
         }
-        let daemon = self.entry.start(Tool::KubeApiserver.name(), &self.api_server, args)?;
+        let daemon = self.entry.start_with(Tool::KubeApiserver.name(), &self.api_server, args, &[LESS_COLLECTION])?;
         Ok(daemon.ready(|| self.serves("/readyz")).await?)
     }
 
@@ -160,7 +163,7 @@ impl ControlPlane {
 
 fn write_keys(entry: &Entry, authority: &pki::Authority) -> Result<(), Error> {
     let server = authority.server(Ipv4Addr::LOCALHOST.into())?;
-    let token_signer = rcgen::KeyPair::generate()?;
+    let token_signer = pki::new_key()?;
     for (name, pem) in [
         ("ca.crt", authority.certificate()),
         ("server.crt", server.certificate),

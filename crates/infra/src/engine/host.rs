@@ -4,7 +4,6 @@ use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
-use http::Method;
 use kubesync_api::keys::{BUILTIN_ENGINE_LABEL, SYSTEM_NAMESPACE};
 use kubesync_objects::{Cluster, Connection, Object, ObjectRef};
 use serde_json::{Value, json};
@@ -136,9 +135,7 @@ fn identity() -> Result<[Object; 3], Error> {
 
 /// A token for a ServiceAccount, that lasts as long as any test.
 pub async fn token(cluster: &Cluster, namespace: &str, account: &str) -> Result<String, Error> {
-    let uri = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token");
-    let request = json!({ "spec": { "expirationSeconds": TOKEN_SECONDS } });
-    let answer: Value =
-        serde_json::from_slice(&cluster.call(Method::POST, &uri, Some(&request)).await?).unwrap_or_default();
+    let account = ObjectRef::new("v1", "ServiceAccount", Some(namespace), account);
+    let answer = cluster.request_token(&account, &json!({ "expirationSeconds": TOKEN_SECONDS })).await?;
     answer["status"]["token"].as_str().map(str::to_owned).ok_or(Error::NoToken)
 }

@@ -7,9 +7,10 @@ use std::{
     sync::Arc,
 };
 
-use http::Method;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIGroupList, APIResourceList};
+use kube::core::ApiResource;
 use kubesync_meta::reference::group_of;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::sync::Mutex;
 
 use super::{
@@ -55,6 +56,19 @@ impl Kind {
     }
 }
 
+impl From<&Kind> for ApiResource {
+    fn from(kind: &Kind) -> Self {
+        let (group, version) = kind.api_version.split_once('/').unwrap_or(("", &kind.api_version));
+        Self {
+            group: group.to_owned(),
+            version: version.to_owned(),
+            api_version: kind.api_version.clone(),
+            kind: kind.name.clone(),
+            plural: kind.plural.clone(),
+        }
+    }
+}
+
 /// The kinds of each API version. Each has a lock of its own, so that parallel callers share one request.
 #[derive(Default)]
 pub(super) struct Cache(std::sync::Mutex<HashMap<String, Arc<Mutex<Vec<Kind>>>>>);
@@ -68,7 +82,8 @@ impl Cache {
 
 /// Where an API version is served.
 pub(super) fn root(api_version: &str) -> String {
-    let segments: Vec<_> = api_version.splitn(2, '/').map(super::escape).collect();
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-');
+    let segments: Vec<_> = api_version.splitn(2, '/').map(|it| utf8_percent_encode(it, ESCAPED).to_string()).collect();
     format!("/{}/{}", if segments.len() == 1 { "api" } else { "apis" }, segments.join("/"))
 }
 
@@ -184,7 +199,7 @@ impl Cluster {
     async fn discover(&self, api_version: &str) -> Result<Vec<Kind>, Error> {
         let (action, mut doubt) = (format!("look up the kinds of {api_version}"), Doubt::new());
         let list: APIResourceList = loop {
-            let not_found = match self.send(Request::new(action.clone(), Method::GET, root(api_version))).await {
+            let not_found = match self.send(Request::get(action.clone(), &root(api_version))?).await {
                 Err(error) if error.is_not_found() && api_version != "v1" => error,
                 answer => break answer.map_err(unconfirmed)?,
             };
@@ -208,7 +223,7 @@ impl Cluster {
 
     async fn groups(&self) -> Result<Vec<APIGroup>, Error> {
         let action = "look up the cluster's API groups";
-        let request = Request::new(action.to_owned(), Method::GET, "/apis".to_owned());
+        let request = Request::get(action.to_owned(), "/apis")?;
         let list: APIGroupList = self.send(request).await.map_err(unconfirmed)?;
         if list.groups.is_empty() { Err(not_discovery(action.to_owned())) } else { Ok(list.groups) }
     }

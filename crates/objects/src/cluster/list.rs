@@ -1,14 +1,14 @@
 //! Lists objects, a page at a time.
 
-use http::Method;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
+use kube::core::params::ListParams;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Cause, Cluster, Error, Kind, collection, request::Request, typed, with_query};
+use super::{Cause, Cluster, Error, Kind, collection, request::Request, typed};
 use crate::Object;
 
-const PAGE_SIZE: &str = "500";
+const PAGE_SIZE: u32 = 500;
 
 /// Which objects of a kind to list or watch. The default is all of them.
 #[derive(Clone, Debug, Default)]
@@ -52,33 +52,31 @@ impl Cluster {
     }
 
     async fn list_as(&self, kind: &Kind, selector: &Selector, accept: &'static str) -> Result<Vec<Object>, Error> {
-        let (mut objects, mut next, fields) = (Vec::new(), None, selector.field_selector());
+        let (action, collection) = (format!("list {}", kind.plural), collection(kind, selector.namespace.as_deref()));
+        let (label_selector, field_selector) = (selector.labels.clone(), selector.field_selector());
+        let mut params = ListParams { label_selector, field_selector, ..ListParams::default() }.limit(PAGE_SIZE);
+        let mut objects = Vec::new();
         loop {
-            let given = [("labelSelector", &selector.labels), ("fieldSelector", &fields), ("continue", &next)];
-            let mut query = vec![("limit", PAGE_SIZE)];
-            query.extend(given.into_iter().filter_map(|(name, value)| Some((name, value.as_deref()?))));
-            let uri = with_query(&collection(kind, selector.namespace.as_deref()), &query);
-            let request =
-                || Request { accept, ..Request::new(format!("list {}", kind.plural), Method::GET, uri.clone()) };
-            let page: Page = match self.unless_absent(kind.into(), || self.send(request())).await {
+            let read =
+                || async { self.send(Request::new(action.clone(), collection.list(&params))?.accepting(accept)).await };
+            let page: Page = match self.unless_absent(kind.into(), read).await {
                 Ok(Some(page)) => page,
                 Ok(None) => return Ok(Vec::new()),
                 // The server has compacted away the snapshot that the earlier pages came from.
-                Err(error) if error.code() == Some(410) && next.is_some() => {
-                    (objects, next) = (Vec::new(), None);
+                Err(error) if error.code() == Some(410) && params.continue_token.is_some() => {
+                    (objects, params.continue_token) = (Vec::new(), None);
                     continue;
                 }
                 Err(error) => return Err(error),
             };
             for item in page.items.into_iter().flatten() {
-                let unreadable =
-                    |_| Error::new(request().action, Cause::Unusable("an item is nested too deeply".to_owned()));
+                let unreadable = |_| Error::new(&action, Cause::Unusable("an item is nested too deeply".to_owned()));
                 objects.extend(
                     typed(serde_json::from_str(item.get()).map_err(unreadable)?, kind).map(|it| self.receive(it)),
                 );
             }
-            next = page.metadata.continue_.filter(|token| !token.is_empty());
-            if next.is_none() {
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
                 return Ok(objects);
             }
         }

@@ -9,24 +9,27 @@ mod request;
 mod schemas;
 mod warning;
 mod watch;
+mod write;
 
 use std::{fmt, sync::Arc, time::Duration};
 
 use futures::{FutureExt as _, StreamExt as _};
-use http::Method;
+use http::{Method, header::CONTENT_TYPE};
+use kube::core::{DynamicObject, Resource as _, params::GetParams};
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 pub use self::discovery::is_built_in;
-use self::request::Request;
+use self::request::{Built, Request};
 pub use self::{
     discovery::Kind,
     error::{Cause, Error},
     list::Selector,
     warning::Warning,
     watch::Change,
+    write::{Apply, Precondition},
 };
-use crate::{Deadline, Object, ObjectRef, connection::Transport, deadline::Backoff, yaml::as_json};
+use crate::{Deadline, Object, ObjectRef, connection::Transport, deadline::Backoff};
 
 /// How many requests one call has under way. Each needs a connection of its own.
 const CONCURRENCY: usize = 16;
@@ -56,51 +59,6 @@ impl fmt::Debug for Cluster {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Cluster({})", self.shared.transport.host())
     }
-}
-
-/// Who writes, and how.
-#[derive(Clone, Copy, Debug)]
-pub struct Apply<'a> {
-    /// The field manager.
-    pub manager: &'a str,
-    /// Take fields from other managers rather than fail. Only for server-side apply.
-    pub force: bool,
-    /// Have the server check the request and store nothing.
-    pub dry_run: bool,
-}
-
-impl<'a> Apply<'a> {
-    /// A real write that takes nothing by force.
-    pub const fn by(manager: &'a str) -> Self {
-        Self { manager, force: false, dry_run: false }
-    }
-
-    /// Takes fields from other managers.
-    pub const fn forced(self) -> Self {
-        Self { force: true, ..self }
-    }
-
-    /// Stores nothing.
-    pub const fn dry(self) -> Self {
-        Self { dry_run: true, ..self }
-    }
-
-    fn query(&self) -> Vec<(&'static str, &'a str)> {
-        let mut query = vec![("fieldManager", self.manager), ("fieldValidation", "Strict")];
-        query.extend(self.dry_run.then_some(("dryRun", "All")));
-        query
-    }
-}
-
-/// What must hold for a deletion to go ahead.
-#[derive(Clone, Copy, Debug)]
-pub enum Precondition<'a> {
-    /// Nothing.
-    None,
-    /// It is still the object that was read, and not a later one of the same name.
-    SameObject(&'a Object),
-    /// It has not changed at all since it was read.
-    Unchanged(&'a Object),
 }
 
 impl Cluster {
@@ -137,7 +95,7 @@ impl Cluster {
         Self { impersonated: Some(user.into()), ..self.clone() }
     }
 
-    /// A handle whose reads and writes give [folded](Object::folded) CRDs, and `managedFields` as text. Watches do not.
+    /// A handle that gives [folded](Object::folded) CRDs, and `managedFields` as text.
     pub fn folding(self) -> Self {
         Self { folds: true, ..self }
     }
@@ -153,7 +111,9 @@ impl Cluster {
 
     /// Reads an object. There is none if its kind is not served.
     pub async fn get(&self, target: &ObjectRef) -> Result<Option<Object>, Error> {
-        let read = || async { self.send(self.request("read", Method::GET, target, "", &[]).await?).await };
+        let read = || async {
+            self.send(self.request("read", target, |kind| kind.get(&target.name, &GetParams::default())).await?).await
+        };
         Ok(self.unless_absent(target.into(), read).await?.map(|object| self.receive(object)))
     }
 
@@ -172,119 +132,24 @@ impl Cluster {
         }
     }
 
-    /// Applies an object server-side, and returns what was stored.
-    pub async fn apply(&self, object: &Object, how: Apply<'_>) -> Result<Object, Error> {
-        let mut query = how.query();
-        query.extend(how.force.then_some(("force", "true")));
-        let request = self.request("apply", Method::PATCH, &object.reference(), "", &query).await?;
-        self.write(Request { content_type: "application/apply-patch+yaml", ..request }, object.json(), object).await
-    }
-
-    /// Replaces the whole status of an object that was read, and of no later one of the same name.
-    ///
-    /// This is no server-side apply, which turns a map that it empties into a null that the server then refuses.
-    pub async fn replace_status(&self, read: &Object, status: &Value, how: Apply<'_>) -> Result<Object, Error> {
-        let operations = json!([
-            { "op": "test", "path": "/metadata/uid", "value": read.uid() },
-            { "op": "add", "path": "/status", "value": status },
-        ]);
-        let request = self.request("patch", Method::PATCH, &read.reference(), "/status", &how.query()).await?;
-        self.write(Request { content_type: "application/json-patch+json", ..request }, &operations, read).await
-    }
-
-    /// Creates an object that must not exist.
-    pub async fn create(&self, object: &Object, how: Apply<'_>) -> Result<Object, Error> {
-        let kind = self.kind(object.api_version(), object.kind()).await?;
-        let uri = with_query(&collection(&kind, object.namespace().or(Some("default"))), &how.query());
-        let request = Request::new(format!("create {object}"), Method::POST, uri);
-        self.write(request, object.json(), object).await
-    }
-
-    /// Sends a JSON merge patch to an object, or to a subresource such as `/status`.
-    pub async fn merge(
-        &self,
-        target: &ObjectRef,
-        subresource: &str,
-        patch: &Value,
-        how: Apply<'_>,
-    ) -> Result<Object, Error> {
-        let request = self.request("patch", Method::PATCH, target, subresource, &how.query()).await?;
-        let mut about = Object::new(target);
-        for field in ["data", "stringData"] {
-            about.json_mut()[field] = patch[field].clone();
-        }
-        self.write(Request { content_type: "application/merge-patch+json", ..request }, patch, &about).await
-    }
-
-    /// Turns `old` into `new`, `managedFields` included, unless it has changed since it was read.
-    ///
-    /// This is a PUT that needs only the right to patch.
-    pub async fn swap(&self, old: &Object, new: &Object, how: Apply<'_>) -> Result<Object, Error> {
-        // No operation here can fail, so a stale resource version always gets a clear 409.
-        let mut operations = Vec::new();
-        let fields =
-            |object: &'_ Object| object.json().as_object().into_iter().flat_map(|it| it.keys().cloned()).collect();
-        let (mut names, added): (std::collections::BTreeSet<String>, _) = (fields(old), fields(new));
-        names.extend(added);
-        for name in names.iter().filter(|name| *name == "metadata" || old.json().get(name) != new.json().get(name)) {
-            let path = format!("/{}", name.replace('~', "~0").replace('/', "~1"));
-            operations.push(json!({ "op": "add", "path": path, "value": new.json().get(name).unwrap_or(&json!({})) }));
-            operations.extend(new.json().get(name).is_none().then(|| json!({ "op": "remove", "path": path })));
-        }
-        operations.push(json!({ "op": "add", "path": "/metadata/resourceVersion", "value": old.resource_version() }));
-        let operations = Value::from(operations);
-        let request = self.request("patch", Method::PATCH, &old.reference(), "", &how.query()).await?;
-        let written = self.write(Request { content_type: "application/json-patch+json", ..request }, &operations, new);
-        written.await.map_err(|error| Error { cause: error.cause.tidy(Some(old)), ..error })
-    }
-
-    /// Starts to delete an object and its dependents. Returns whether it may still be there.
-    pub async fn delete(&self, target: &ObjectRef, precondition: Precondition<'_>) -> Result<bool, Error> {
-        let preconditions = match precondition {
-            Precondition::None => json!({}),
-            Precondition::SameObject(read) => json!({ "uid": read.uid() }),
-            Precondition::Unchanged(read) => json!({ "uid": read.uid(), "resourceVersion": read.resource_version() }),
-        };
-        let body = json!({ "propagationPolicy": "Background", "preconditions": preconditions }).to_string();
-        let delete = || async {
-            let request = self.request("delete", Method::DELETE, target, "", &[]).await?;
-            self.send::<Value>(Request { body: body.clone().into(), ..request }).await
-        };
-        match self.unless_absent(target.into(), delete).await {
-            Err(error) if error.is_stale() && matches!(precondition, Precondition::SameObject(_)) => Ok(false),
-            // The server answers with a Status once the object is gone, and else with the object.
-            answer => Ok(answer?.is_some_and(|answer| answer["kind"] != "Status")),
-        }
-    }
-
-    /// Has the server check a deletion, and deletes nothing.
-    pub async fn check_delete(&self, target: &ObjectRef) -> Result<(), Error> {
-        self.send_raw(&self.request("delete", Method::DELETE, target, "", &[("dryRun", "All")]).await?).await.map(drop)
-    }
-
-    /// Sends JSON to a path that has no call here, such as a ServiceAccount's `token`, and returns the answer.
+    /// Sends JSON to a path that has no call here, such as a Pod's `log`, and returns the answer.
     pub async fn call(&self, method: Method, uri: &str, body: Option<&Value>) -> Result<Vec<u8>, Error> {
-        let request = Request::new(format!("{method} {uri}"), method, uri.to_owned());
-        let body = body.map(|body| body.to_string().into()).unwrap_or_default();
-        self.send_raw(&Request { body, accept: "application/json, */*", ..request }).await
+        let (action, body) = (format!("{method} {uri}"), body.map(|body| body.to_string().into()).unwrap_or_default());
+        let built =
+            http::Request::builder().method(method).uri(uri).header(CONTENT_TYPE, "application/json").body(body);
+        let request = Request::new(action, built.map_err(kube::core::request::Error::BuildRequest))?;
+        self.send_raw(&request.accepting("application/json, */*")).await
     }
 
     /// Reads a path in one of these media types.
     pub async fn read_path(&self, uri: &str, accept: &'static str) -> Result<Vec<u8>, Error> {
-        self.send_raw(&Request { accept, ..Request::new(format!("read {uri}"), Method::GET, uri.to_owned()) }).await
-    }
-
-    /// Has the server issue a token for a ServiceAccount.
-    pub async fn request_token(&self, account: &ObjectRef, spec: &Value) -> Result<Value, Error> {
-        let request = self.request("request a token for", Method::POST, account, "/token", &[]).await?;
-        let body = json!({ "apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": spec });
-        self.send(Request { body: body.to_string().into(), ..request }).await
+        self.send_raw(&Request::get(format!("read {uri}"), uri)?.accepting(accept)).await
     }
 
     /// Reads the OpenAPI document of an API version.
     pub(crate) async fn openapi<T: DeserializeOwned>(&self, api_version: &str) -> Result<Option<T>, Error> {
         let uri = format!("/openapi/v3{}", discovery::root(api_version));
-        match self.send(Request::new(format!("read the schema of {api_version}"), Method::GET, uri)).await {
+        match self.send(Request::get(format!("read the schema of {api_version}"), &uri)?).await {
             Err(error) if error.is_not_found() => Ok(None),
             answer => answer.map(Some),
         }
@@ -295,37 +160,17 @@ impl Cluster {
         self.deadline.run(tokio::time::sleep(backoff.next())).await.map_err(|expired| last.after(expired))
     }
 
-    async fn write(&self, request: Request<'_>, body: &Value, about: &Object) -> Result<Object, Error> {
-        let is_crd = about.is("apiextensions.k8s.io", "CustomResourceDefinition");
-        let body = if is_crd { as_json(&crate::folding::unfold(body)) } else { as_json(body) }.into_bytes();
-        let written = self.send(Request { body, about: Some(about), ..request }).await.map(|it| self.receive(it));
-        if written.as_ref().is_err_and(Error::is_not_found) {
-            self.forget_kinds(about.api_version()).await;
-        }
-        written
-    }
-
+    /// A request about an object, which `build` makes from the collection that the object is in.
     async fn request(
         &self,
         verb: &str,
-        method: Method,
         target: &ObjectRef,
-        subresource: &str,
-        query: &[(&str, &str)],
+        build: impl FnOnce(kube::core::Request) -> Built,
     ) -> Result<Request<'static>, Error> {
         let action = format!("{verb} {target}");
-        // Without a name, the request would reach the whole collection.
-        if ["", ".", ".."].contains(&target.name.as_str()) {
-            return Err(Error::new(action, Cause::Unusable("that is not a name".to_owned())));
-        }
         let kind = self.kind(&target.api_version, &target.kind).await;
         let kind = kind.map_err(|error| Error { action: action.clone(), ..error })?;
-        let collection = collection(&kind, target.namespace.as_deref().or(Some("default")));
-        Ok(Request::new(
-            action,
-            method,
-            with_query(&format!("{collection}/{}{subresource}", escape(&target.name)), query),
-        ))
+        Request::new(action, build(collection(&kind, target.namespace.as_deref().or(Some("default")))))
     }
 }
 
@@ -349,19 +194,6 @@ fn typed(mut item: Value, kind: &Kind) -> Option<Object> {
     item.try_into().ok()
 }
 
-fn collection(kind: &Kind, namespace: Option<&str>) -> String {
-    let root = discovery::root(&kind.api_version);
-    match namespace.filter(|_| kind.namespaced) {
-        Some(namespace) => format!("{root}/namespaces/{}/{}", escape(namespace), kind.plural),
-        None => format!("{root}/{}", kind.plural),
-    }
-}
-
-fn escape(segment: &str) -> String {
-    url::form_urlencoded::byte_serialize(segment.as_bytes()).collect::<String>().replace('+', "%20")
-}
-
-fn with_query(path: &str, query: &[(&str, &str)]) -> String {
-    let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();
-    if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") }
+fn collection(kind: &Kind, namespace: Option<&str>) -> kube::core::Request {
+    kube::core::Request::new(DynamicObject::url_path(&kind.into(), namespace.filter(|_| kind.namespaced)))
 }

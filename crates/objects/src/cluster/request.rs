@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use http::{Method, header};
+use http::{HeaderValue, header};
 use kube::{
     client::Body,
-    core::{Status, response::StatusDetails},
+    core::{Status, request, response::StatusDetails},
 };
 use kubesync_meta::duration::GoDuration;
 use serde::de::DeserializeOwned;
@@ -18,19 +18,35 @@ const USER_AGENT: &str = concat!("kubesync/", env!("CARGO_PKG_VERSION"));
 pub(super) struct Request<'a> {
     /// For errors.
     pub action: String,
-    pub method: Method,
-    pub uri: String,
-    pub accept: &'static str,
-    pub content_type: &'static str,
-    pub body: Vec<u8>,
+    /// Boxed, since each future on the way to the server holds a request.
+    pub http: Box<http::Request<Vec<u8>>>,
     /// The object whose Secret values the answer must not repeat.
     pub about: Option<&'a Object>,
 }
 
+/// What [`kube::core::Request`] makes.
+pub(super) type Built = Result<http::Request<Vec<u8>>, request::Error>;
+
 impl Request<'_> {
-    pub fn new(action: String, method: Method, uri: String) -> Self {
-        let json = "application/json";
-        Self { action, method, uri, accept: json, content_type: json, body: Vec::new(), about: None }
+    /// One that cannot be built, such as for a name with a slash, is refused as the server would refuse it.
+    pub fn new(action: String, built: Built) -> Result<Self, Error> {
+        match built {
+            Ok(http) => Ok(Self { action, http: http.into(), about: None }),
+            Err(error) => {
+                let status = Status::failure(&error.to_string(), "BadRequest").with_code(400);
+                Err(Error::new(action, Cause::Refused(status.boxed())))
+            }
+        }
+    }
+
+    /// Reads a path that names no object.
+    pub fn get(action: String, path: &str) -> Result<Self, Error> {
+        Self::new(action, http::Request::get(path).body(Vec::new()).map_err(request::Error::BuildRequest))
+    }
+
+    pub fn accepting(mut self, media_types: &'static str) -> Self {
+        self.http.headers_mut().insert(header::ACCEPT, HeaderValue::from_static(media_types));
+        self
     }
 }
 
@@ -92,16 +108,15 @@ impl Cluster {
     }
 
     async fn exchange(&self, session: &Session, request: &Request<'_>) -> Result<Vec<u8>, Cause> {
-        tracing::debug!("{} {}", request.method, request.uri);
-        let http = (self.impersonated.iter())
-            .fold(http::Request::builder(), |http, user| http.header("Impersonate-User", &**user))
-            .method(&request.method)
-            .uri(&request.uri)
-            .header(header::ACCEPT, request.accept)
-            .header(header::CONTENT_TYPE, request.content_type)
-            .header(header::USER_AGENT, USER_AGENT)
-            .body(Body::from(request.body.clone()))
-            .map_err(kube::Error::HttpError)?;
+        let mut http = (*request.http).clone().map(Body::from);
+        tracing::debug!("{} {}", http.method(), http.uri());
+        let headers = http.headers_mut();
+        headers.entry(header::ACCEPT).or_insert(HeaderValue::from_static("application/json"));
+        headers.insert(header::USER_AGENT, HeaderValue::from_static(USER_AGENT));
+        if let Some(user) = &self.impersonated {
+            let user = HeaderValue::try_from(&**user).map_err(|error| kube::Error::HttpError(error.into()))?;
+            headers.insert("impersonate-user", user);
+        }
         let exchange = async {
             let (head, body) = session.send(http).await?.into_parts();
             Ok::<_, Cause>((head, body.collect_bytes().await?))

@@ -1,6 +1,6 @@
 //! Watches, and the waits built on them.
 
-use std::{pin::pin, time::Duration};
+use std::{future::ready, pin::pin, time::Duration};
 
 use futures::{Stream, StreamExt as _, stream};
 use kube::{
@@ -35,40 +35,52 @@ pub enum Change {
 impl Cluster {
     /// Watches objects for as long as the stream is polled, whatever the deadline.
     pub fn watch(&self, kind: &Kind, selector: &Selector) -> impl Stream<Item = Change> + Send + use<> {
-        let (transport, watched, selector) = (self.shared.transport.clone(), kind.clone(), selector.clone());
-        // Only a runtime can make a client, and this may be called outside one.
-        let events = stream::once(async move { raw_watch(transport.into_client(), &watched, &selector) }).flatten();
-        let (kind, action) = (kind.clone(), format!("watch {}", kind.plural));
-        let state = (events.boxed(), Backoff::default(), None);
-        stream::unfold(state, move |(mut events, mut backoff, pause)| {
-            let (kind, action) = (kind.clone(), action.clone());
-            async move {
-                if let Some(pause) = pause {
-                    tokio::time::sleep(pause).await;
+        let (events, kind, mut listed) = (self.events(kind, selector), kind.clone(), Vec::new());
+        let cluster = self.clone();
+        events.filter_map(move |event| {
+            let convert =
+                |object: DynamicObject| Some(cluster.receive(typed(serde_json::to_value(object).ok()?, &kind)?));
+            ready(match event {
+                Ok(Event::Init) => {
+                    listed.clear();
+                    None
                 }
-                let convert = |object: DynamicObject| typed(serde_json::to_value(object).ok()?, &kind);
-                let mut listed = Vec::new();
-                loop {
-                    let change = match events.next().await? {
-                        Ok(Event::Init) => None,
-                        Ok(Event::InitApply(object)) => {
-                            listed.extend(convert(object));
-                            None
-                        }
-                        Ok(Event::InitDone) => Some(Change::Listed(std::mem::take(&mut listed))),
-                        Ok(Event::Apply(object)) => convert(object).map(Change::Applied),
-                        Ok(Event::Delete(object)) => convert(object).map(Change::Deleted),
-                        Err(error) => {
-                            let pause = Some(backoff.next());
-                            return Some((Change::Broken(Error::new(action, error.into())), (events, backoff, pause)));
-                        }
-                    };
-                    if let Some(change) = change {
-                        return Some((change, (events, Backoff::default(), None)));
-                    }
+                Ok(Event::InitApply(object)) => {
+                    listed.extend(convert(object));
+                    None
                 }
-            }
+                Ok(Event::InitDone) => Some(Change::Listed(std::mem::take(&mut listed))),
+                Ok(Event::Apply(object)) => convert(object).map(Change::Applied),
+                Ok(Event::Delete(object)) => convert(object).map(Change::Deleted),
+                Err(error) => Some(Change::Broken(Error::new(format!("watch {}", kind.plural), error.into()))),
+            })
         })
+    }
+
+    /// The same watch as kube's [`watcher`] reports it, with a pause after each error.
+    pub fn events(
+        &self,
+        kind: &Kind,
+        selector: &Selector,
+    ) -> impl Stream<Item = watcher::Result<Event<DynamicObject>>> + Send + use<> {
+        let (transport, kind, selector) = (self.shared.transport.clone(), kind.clone(), selector.clone());
+        // Only a runtime can make a client, and this may be called outside one.
+        let events = stream::once(async move { raw_watch(transport.into_client(), &kind, &selector) }).flatten();
+        // kube's own back-off starts over at each `Init`, which also comes before a list that fails.
+        stream::unfold(
+            (events.boxed(), Backoff::default(), false),
+            |(mut events, mut backoff, has_failed)| async move {
+                if has_failed {
+                    tokio::time::sleep(backoff.next()).await;
+                }
+                let event = events.next().await?;
+                if matches!(event, Ok(Event::InitDone | Event::Apply(_) | Event::Delete(_))) {
+                    backoff = Backoff::default();
+                }
+                let has_failed = event.is_err();
+                Some((event, (events, backoff, has_failed)))
+            },
+        )
     }
 
     /// Waits until `check` accepts the object, or its absence. What `check` last said is the cause at the deadline.
@@ -186,20 +198,14 @@ fn raw_watch(
     kind: &Kind,
     selector: &Selector,
 ) -> impl Stream<Item = watcher::Result<Event<DynamicObject>>> + use<> {
-    let (group, version) = kind.api_version.split_once('/').unwrap_or(("", &kind.api_version));
-    let resource = ApiResource {
-        group: group.to_owned(),
-        version: version.to_owned(),
-        api_version: kind.api_version.clone(),
-        kind: kind.name.clone(),
-        plural: kind.plural.clone(),
-    };
+    let resource = ApiResource::from(kind);
     let api = match selector.namespace.as_deref().filter(|_| kind.namespaced) {
-        Some(namespace) => Api::namespaced_with(client, &super::escape(namespace), &resource),
+        Some(namespace) => Api::namespaced_with(client, namespace, &resource),
         None => Api::all_with(client, &resource),
     };
     let (label_selector, field_selector) = (selector.labels.clone(), selector.field_selector());
-    watcher(api, watcher::Config { label_selector, field_selector, ..watcher::Config::default() })
+    // kube holds a whole page as trees.
+    watcher(api, watcher::Config { label_selector, field_selector, ..watcher::Config::default() }.page_size(200))
 }
 
 impl From<watcher::Error> for Cause {

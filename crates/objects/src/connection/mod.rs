@@ -6,6 +6,7 @@
 
 mod address;
 mod credentials;
+mod crypto;
 mod dial;
 mod error;
 mod handshake;
@@ -21,16 +22,15 @@ mod transport;
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 pub(crate) use self::transport::{Session, Transport};
-pub use self::{address::is_loopback, error::ConnectError};
+pub use self::{
+    address::is_loopback,
+    crypto::{crypto, install_crypto},
+    error::ConnectError,
+};
 use self::{kubeconfig::Kubeconfig, target::Target};
 use crate::Cluster;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
-
-/// Makes rustls use aws-lc-rs. Call it before the first use of TLS; later calls do nothing.
-pub fn install_crypto() {
-    rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
-}
 
 /// How to reach a cluster. The single settings override those of the kubeconfig's context.
 ///

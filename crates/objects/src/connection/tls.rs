@@ -9,7 +9,7 @@ use rustls::{
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
         verify_server_name,
     },
-    crypto::{CryptoProvider, aws_lc_rs},
+    crypto::CryptoProvider,
     pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject as _},
     server::ParsedCertificate,
     sign::{CertifiedKey, SingleCertAndKey},
@@ -36,7 +36,7 @@ pub(super) struct Identity {
 }
 
 pub(super) fn config(trust: &Trust, identity: Option<&Identity>) -> Result<ClientConfig, ConnectError> {
-    let crypto = Arc::new(aws_lc_rs::default_provider());
+    let crypto = Arc::new(super::crypto());
     let builder = ClientConfig::builder_with_provider(Arc::clone(&crypto)).with_safe_default_protocol_versions();
     let builder = builder.map_err(|error| ConnectError::Client(error.to_string()))?;
     let builder = builder.dangerous().with_custom_certificate_verifier(verifier(trust, &crypto)?);
@@ -185,7 +185,7 @@ mod tests {
     }
 
     fn verdict(trusted: &rcgen::Certificate, presented: &rcgen::Certificate, name: &str) -> Result<(), String> {
-        let verifier = verifier(&Trust::Authorities(trusted.pem().into()), &aws_lc_rs::default_provider().into());
+        let verifier = verifier(&Trust::Authorities(trusted.pem().into()), &crate::crypto().into());
         let name = name.try_into().unwrap();
         let verdict = verifier.unwrap().verify_server_cert(presented.der(), &[], &name, &[], UnixTime::now());
         verdict.map(drop).map_err(|error| crate::connection::handshake::explain(&error).unwrap())

@@ -178,8 +178,11 @@ impl Declared {
     /// An object with no special fields. Its `status`, and what only a server writes, are dropped.
     pub fn new(mut object: Object) -> Self {
         object.remove_server_fields();
-        Path::fields(&["status"]).remove(object.json_mut());
-        drop_nulls(object.json_mut());
+        // Looked for first, since a write copies a shared object.
+        if object.json().get("status").is_some() || has_nulls(object.json()) {
+            Path::fields(&["status"]).remove(object.json_mut());
+            drop_nulls(object.json_mut());
+        }
         // Releases ship an aggregated role with an empty list of rules, which a controller then fills.
         if object.json()["aggregationRule"].is_object() && object.json()["rules"].as_array().is_some_and(Vec::is_empty)
         {
@@ -296,6 +299,14 @@ fn is_ours(owners: &Owners, path: &Path) -> bool {
 /// Whether we have applied the object, as opposed to a controller that copied our labels to it.
 pub(crate) fn was_applied(object: &Object) -> bool {
     is_ours(&Owners::of(object), &Path::default())
+}
+
+fn has_nulls(value: &serde_json::Value) -> bool {
+    match value {
+        serde_json::Value::Object(fields) => fields.values().any(has_nulls),
+        serde_json::Value::Array(items) => items.iter().any(has_nulls),
+        scalar => scalar.is_null(),
+    }
 }
 
 /// As for kubectl, a null in a manifest means that the field is not set.

@@ -192,8 +192,7 @@ impl Verification<'_> {
         if !has_pods {
             sync.set_annotation(ASSUME_READY, "true");
         }
-        scene.created.named.insert(scene.cluster.create(&sync, Apply::by("kubesync")).await?.reference());
-        Ok(())
+        syncs::create(scene, sync).await
     }
 
     /// Waits until an attempt at the commit has ended, and gives the errors that last.

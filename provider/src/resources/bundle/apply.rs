@@ -45,7 +45,7 @@ impl Bundle {
             waits: self.wait.is_true(),
         };
         let bundle = bundle::Bundle { succeeds, is_handed_over: &is_handed_over, ..self.on(&cluster) };
-        let outcome = bundle.apply(members, before, &rollout, &nonce, &mut private.memory).await;
+        let outcome = Box::pin(bundle.apply(members, before, &rollout, &nonce, &mut private.memory)).await;
         // After a failure, any ID is enough to tell a destroy that there are renderings to delete.
         if let Some(record) = record.filter(|_| outcome.is_ok() || private.rendering.is_none()) {
             private.rendering = Some(record.id);

@@ -38,8 +38,12 @@ struct View {
 
 impl Gateway {
     pub async fn open(cluster: &Cluster, coming: Vec<Kind>) -> io::Result<Self> {
-        let secret = aws_lc_rs::rand::generate::<[u8; 16]>(&aws_lc_rs::rand::SystemRandom::new());
-        let prefix = format!("/{}", hex::encode(secret.map_err(io::Error::other)?.expose()));
+        let mut secret = [0; 16];
+        kubesync_objects::crypto()
+            .secure_random
+            .fill(&mut secret)
+            .map_err(|_| io::Error::other("no random numbers"))?;
+        let prefix = format!("/{}", hex::encode(secret));
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let url = format!("http://{}{prefix}", listener.local_addr()?);
         // An aggregated API that is down would be retried until the deadline, and Helm does without it.

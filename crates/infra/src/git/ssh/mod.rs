@@ -76,6 +76,6 @@ impl SshServer {
 
 fn new_key() -> io::Result<PrivateKey> {
     let mut seed = [0; 32];
-    aws_lc_rs::rand::fill(&mut seed).map_err(io::Error::other)?;
+    kubesync_objects::crypto().secure_random.fill(&mut seed).map_err(|_| io::Error::other("no random numbers"))?;
     Ok(Ed25519Keypair::from_seed(&seed).into())
 }

@@ -20,7 +20,7 @@ use crate::{
     system::WantedVerdict,
 };
 
-const WRITE: Apply<'_> = Apply::by("kubesync");
+const WRITE: Apply<'_> = Apply::by("kubesync-harness");
 
 /// Makes a RootSync that follows the first repository, with `spec` added. It never takes over one that exists.
 pub async fn create_root_sync(scene: &mut Scene, host: &dyn Host, id: &SyncId, mut spec: Value) -> Result<()> {
@@ -33,9 +33,19 @@ pub async fn create_root_sync(scene: &mut Scene, host: &dyn Host, id: &SyncId, m
     let mut sync = Object::new(&id.into());
     sync.json_mut()["spec"] = spec;
     scene.guard(&sync).await?;
-    scene.cluster.once().create(&sync, WRITE).await?;
-    scene.created.named.insert(sync.reference());
-    scene.history.follow(&scene.cluster, sync.api_version(), SyncKind::RootSync.as_str());
+    create(scene, sync).await?;
+    scene.history.follow(&scene.cluster, sync::API_VERSION, SyncKind::RootSync.as_str());
+    Ok(())
+}
+
+/// Makes a sync that must not exist.
+pub async fn create(scene: &mut Scene, sync: Object) -> Result<()> {
+    let id = sync.id();
+    let stored = match scene.cluster.once().apply_new(sync, WRITE).await {
+        Err(error) if error.is_stale() => return Err(StepError::failed(format_args!("{id} already exists"))),
+        stored => stored?,
+    };
+    scene.created.named.insert(stored.reference());
     Ok(())
 }
 
