@@ -41,7 +41,6 @@ fn replay(sandbox: &Sandbox, transcript: &str) {
 #[rstest]
 fn a_tutorial_does_what_it_says(#[values("bootstrap-a-cluster", "check-pull-requests", "force-a-race")] name: &str) {
     let sandbox = Sandbox::default();
-    sandbox.write("home/.gitconfig", "[user]\nname = test\nemail = test@example.com\n");
     std::fs::create_dir(sandbox.path("work")).unwrap();
     replay(&sandbox, "kubesync install-provider");
 

@@ -19,6 +19,28 @@ fn two_signals_back_to_back_leave_a_whole_report_and_nothing_running() {
     assert_says(&sandbox.read("artifacts/report.html"), &["a signal stopped the run"]);
 }
 
+#[rstest::rstest]
+#[case::in_a_step("", "steps: [*wait]\nfinally: [*note]")]
+#[case::in_the_setup("setup: [*wait]\nteardown: [*note]", "steps: [*wait]")]
+fn what_tidies_up_is_played_after_a_signal(#[case] suite: &str, #[case] scenario: &str) {
+    let sandbox = Sandbox::default();
+    let fill = |text: &str| {
+        text.replace("*wait", "{ script: 'echo > started; tail -f /dev/null' }")
+            .replace("*note", "{ script: touch tidied }")
+    };
+    sandbox.write("e2e/kubesync.yaml", format!("engine: none\n{}", fill(suite)));
+    sandbox.write("e2e/a.yaml", format!("name: a\n{}", fill(scenario)));
+    Command::new("mkfifo").arg(sandbox.path("e2e/started")).assert().success();
+    let run = Background::start(&mut kubesync(&sandbox, "run e2e"));
+    let ((started, waiter), pipe) = (std::sync::mpsc::channel(), sandbox.path("e2e/started"));
+    std::thread::spawn(move || started.send(std::fs::read(pipe)));
+    waiter.recv_timeout(PATIENCE).unwrap().unwrap();
+    run.signal(Signal::INT);
+
+    assert_eq!(run.exit_code(), Some(3));
+    assert!(sandbox.path("e2e/tidied").exists() && sandbox.entries().is_empty());
+}
+
 #[test]
 fn the_deadline_stops_a_run_and_leaves_time_for_its_teardown() {
     let sandbox = with_scenarios(&[("hangs", &[HANG])]);

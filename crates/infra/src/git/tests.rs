@@ -1,4 +1,4 @@
-use kubesync_source::{git, program};
+use kubesync_source::{Access, Login, Source as _, git, program};
 use rstest::rstest;
 use tempfile::TempDir;
 
@@ -102,4 +102,23 @@ async fn a_private_server_needs_both_its_authority_and_its_token() {
     assert!(untrusted.to_string().contains("certificate"), "{untrusted}");
     let stranger = fetch(&url("wrong"), server.authority(), "a").await.unwrap_err();
     assert!(stranger.to_string().contains("Authentication failed"), "{stranger}");
+}
+
+#[tokio::test]
+async fn a_token_does_not_follow_a_redirect_to_another_server() {
+    let (home, repository) = repository_with(&["a"]).await;
+    let credentials = Some(Credentials { username: "robot".into(), token: "right".into() });
+    let other = Server::start(home.path(), ServerOptions { credentials, ..ServerOptions::default() }).await.unwrap();
+    let (listener, named) = server::listen(other.address().ip()).await.unwrap();
+    let origin = format!("http://{}", other.address());
+    let _redirector = crate::http::serve(listener, None, move |request| {
+        let redirect = http::Response::builder().status(302).header("location", format!("{origin}{}", request.uri()));
+        std::future::ready(redirect.body(bytes::Bytes::new()).unwrap())
+    });
+    let access = Access { login: Some(Login::new("robot", "right")), ..Access::default() };
+    let fetch = async |url: String| git::Checkout::new(home.path(), &url, DEFAULT_BRANCH).unwrap().fetch(&access).await;
+
+    assert!(fetch(other.url(&repository).unwrap()).await.is_ok());
+    let refusal = fetch(format!("http://{named}/root.git")).await.err().unwrap().to_string();
+    assert!(refusal.contains("could not read Username"), "{refusal}");
 }

@@ -20,8 +20,8 @@ use rustls::{
 /// See the [module](self).
 pub fn crypto() -> CryptoProvider {
     #[expect(deprecated, reason = "ring lacks a post-quantum key exchange, and one is added here")]
-    let CryptoProvider { secure_random, mut kx_groups, .. } = ring::default_provider();
-    kx_groups.insert(0, &X25519MlKem768);
+    let secure_random = ring::default_provider().secure_random;
+    let kx_groups = vec![&X25519MlKem768, kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
     CryptoProvider { secure_random, kx_groups, key_provider: &Keys, ..aws_lc_rs::default_provider() }
 }
 
