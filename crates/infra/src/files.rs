@@ -70,6 +70,22 @@ pub fn list(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     Ok(paths)
 }
 
+/// A disk with too little room.
+#[derive(Debug, thiserror::Error)]
+#[error("the disk that holds {} has only {free} MiB free", folder.display())]
+pub struct Full {
+    folder: PathBuf,
+    free: u64,
+}
+
+/// Fails if the folder's disk is known to have fewer than this many MiB free.
+pub fn require_room(folder: &Path, mebibytes: u64) -> Result<(), Full> {
+    // Some file systems in user space report no size at all.
+    let Some(disk) = rustix::fs::statvfs(folder).ok().filter(|disk| disk.f_blocks > 0) else { return Ok(()) };
+    let free = disk.f_bavail.saturating_mul(disk.f_frsize) >> 20;
+    if free < mebibytes { Err(Full { folder: folder.to_owned(), free }) } else { Ok(()) }
+}
+
 /// Opens `path` for appending and waits for its lock, which lasts until every copy of the handle is closed.
 pub(crate) fn lock(path: &Path) -> Result<fs::File, Error> {
     let file = fs::File::options().create(true).append(true).open(path).map_err(cannot("open", path))?;

@@ -76,6 +76,11 @@ impl Proxy {
         state.rules.add(rule)
     }
 
+    /// Puts a rule in force for the new requests that no other rule catches.
+    pub fn add_fallback(&self, rule: Rule) -> Gate {
+        self.gatekeeper.state().rules.add_fallback(rule)
+    }
+
     /// Ends all rules.
     pub fn release_all(&self) {
         self.gatekeeper.state().rules.release_all();

@@ -58,24 +58,30 @@ pub struct Gate {
 
 /// The rules in force, oldest first.
 #[derive(Default)]
-pub(super) struct Rules(Vec<(Rule, Gate)>);
+pub(super) struct Rules {
+    usual: Vec<(Rule, Gate)>,
+    fallbacks: Vec<(Rule, Gate)>,
+}
 
 impl Rules {
     pub fn add(&mut self, rule: Rule) -> Gate {
-        let gate = Gate::default();
-        self.0.push((rule, gate.clone()));
-        gate
+        self.usual.push_mut((rule, Gate::default())).1.clone()
+    }
+
+    pub fn add_fallback(&mut self, rule: Rule) -> Gate {
+        self.fallbacks.push_mut((rule, Gate::default())).1.clone()
     }
 
     pub fn release_all(&self) {
-        for (_, gate) in &self.0 {
+        for (_, gate) in self.usual.iter().chain(&self.fallbacks) {
             gate.released.cancel();
         }
     }
 
     /// The first rule that catches the request, which counts against it.
     pub fn catch(&mut self, call: &Call) -> Option<(Effect, Gate)> {
-        let in_force = self.0.iter_mut().filter(|(rule, gate)| rule.times != Some(0) && !gate.released.is_cancelled());
+        let all = self.usual.iter_mut().chain(&mut self.fallbacks);
+        let in_force = all.filter(|(rule, gate)| rule.times != Some(0) && !gate.released.is_cancelled());
         for (rule, gate) in in_force.filter(|(rule, _)| rule.call.covers(call)) {
             if rule.skip == 0 {
                 rule.times = rule.times.map(|times| times - 1);
@@ -111,5 +117,13 @@ mod tests {
         assert_eq!(caught, [Effect::Drop, Effect::Drop, Effect::Hold, Effect::Drop]);
         gate.released.cancel();
         assert!(rules.catch(&write(Some("a"))).is_none());
+    }
+
+    #[test]
+    fn a_fallback_yields_to_a_later_rule() {
+        let mut rules = Rules::default();
+        rules.add_fallback(Rule { call: write(None), effect: Effect::Drop, skip: 0, times: Some(1) });
+        rules.add(Rule { call: write(None), effect: Effect::Hold, skip: 0, times: Some(1) });
+        assert_eq!(["a", "b"].map(|name| rules.catch(&write(Some(name))).unwrap().0), [Effect::Hold, Effect::Drop]);
     }
 }

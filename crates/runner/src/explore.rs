@@ -2,8 +2,9 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use kubesync_objects::Object;
+use kubesync_objects::{Object, owned::NONCE, patch::ANNOTATION_PREFIX};
 use kubesync_proxy::{Call, Effect, Gate, Rule};
+use kubesync_scenario::Upset;
 use sha2::{Digest as _, Sha256};
 use tokio_util::sync::CancellationToken;
 
@@ -19,14 +20,14 @@ use crate::{
     testbed::Testbed,
 };
 
-/// What may be done to a request, and whether its sender is then killed.
-const EFFECTS: [(Effect, bool); 6] = [
-    (Effect::Delay(Duration::from_secs(1)), false),
-    (Effect::Refuse(500), false),
-    (Effect::Drop, false),
-    (Effect::LoseAnswer, false),
-    (Effect::Hold, true),
-    (Effect::LoseAnswer, true),
+/// What may be done to a request. With a restart, its sender is then killed.
+const EFFECTS: [(Effect, Option<Upset>); 6] = [
+    (Effect::Delay(Duration::from_secs(1)), None),
+    (Effect::Refuse(500), Some(Upset::Errors)),
+    (Effect::Drop, Some(Upset::Errors)),
+    (Effect::LoseAnswer, Some(Upset::Errors)),
+    (Effect::Hold, Some(Upset::Restarts)),
+    (Effect::LoseAnswer, Some(Upset::Restarts)),
 ];
 
 /// A controller gives no verdict, so it counts as at rest when it has sent nothing for this long.
@@ -59,14 +60,16 @@ struct Disturbance {
 
 impl Disturbance {
     /// Picks by hashing each request, so that a seed keeps its pick when a run has a few requests more or fewer.
-    fn pick(calls: &[(usize, Call)], seed: u64) -> Option<Self> {
+    fn pick(calls: &[(usize, Call)], seed: u64, without: &[Upset]) -> Option<Self> {
         let mut counts = HashMap::<_, u32>::new();
         let numbered =
             calls.iter().map(|sent| (sent, *counts.entry(sent).and_modify(|count| *count += 1).or_default()));
         let ((sender, call), skip) =
             numbered.min_by_key(|((_, call), skip)| Sha256::digest(format!("{seed} {call} {skip}")))?;
-        let (effect, kills) = EFFECTS[usize::from(Sha256::digest(seed.to_string())[0]) % EFFECTS.len()];
-        Some(Self { sender: *sender, call: call.clone(), skip, effect, kills })
+        let effects: Vec<_> =
+            EFFECTS.iter().filter(|(_, upset)| upset.is_none_or(|it| !without.contains(&it))).collect();
+        let (effect, upset) = *effects[usize::from(Sha256::digest(seed.to_string())[0]) % effects.len()];
+        Some(Self { sender: *sender, call: call.clone(), skip, effect, kills: upset == Some(Upset::Restarts) })
     }
 
     fn describe(&self, testbed: &Testbed) -> String {
@@ -98,7 +101,8 @@ impl Observer for Trial {
             if let Some(Disturbance { call, skip, effect, kills, .. }) =
                 self.disturbance.clone().filter(|it| it.sender == position)
             {
-                self.gate = subject.proxy()?.add(Rule { call, effect, skip, times: Some(1) });
+                // A request that the scenario holds or fails itself is left to it.
+                self.gate = subject.proxy()?.add_fallback(Rule { call, effect, skip, times: Some(1) });
                 victim = kills.then(|| (subject, self.gate.reached.clone()));
             }
         }
@@ -129,6 +133,13 @@ impl Observer for Trial {
             let varying = if object.is_secret() { &["/data"][..] } else { &["/spec/clusterIP", "/spec/clusterIPs"] };
             for pointer in varying {
                 object.json_mut().pointer_mut(pointer).map(serde_json::Value::take);
+            }
+            // The provider's marks hold random numbers.
+            let annotations = object.json_mut().pointer_mut("/metadata/annotations").and_then(|it| it.as_object_mut());
+            for (key, value) in annotations.into_iter().flatten() {
+                if key == NONCE || key.starts_with(ANNOTATION_PREFIX) {
+                    value.take();
+                }
             }
             Some(object)
         };
@@ -163,7 +174,7 @@ pub async fn explore(scenario: &Scenario, testbed: &Testbed, cancel: &Cancellati
         if dirty {
             return skipped("it does not leave the cluster as it was, so it cannot be played again there");
         }
-        let Some(disturbance) = Disturbance::pick(&calm.calls, seed) else {
+        let Some(disturbance) = Disturbance::pick(&calm.calls, seed, &scenario.explore_without) else {
             return skipped("no request is made that could be disturbed");
         };
         let mut trial = Trial { disturbance: Some(disturbance.clone()), ..Trial::default() };
@@ -227,9 +238,15 @@ mod tests {
             )
         };
         let (calls, reversed): (Vec<_>, Vec<_>) = ((0..20).map(call).collect(), (0..20).rev().map(call).collect());
-        assert!((0..50).all(|seed| Disturbance::pick(&calls, seed) == Disturbance::pick(&reversed, seed)));
+        assert!((0..50).all(|seed| Disturbance::pick(&calls, seed, &[]) == Disturbance::pick(&reversed, seed, &[])));
         let picks: std::collections::HashSet<_> =
-            (0..50).map(|seed| format!("{:?}", Disturbance::pick(&calls, seed))).collect();
+            (0..50).map(|seed| format!("{:?}", Disturbance::pick(&calls, seed, &[]))).collect();
         assert!(picks.len() > 30, "{picks:?}");
+
+        let any = |without, test: fn(Disturbance) -> bool| {
+            (0..50).any(|seed| test(Disturbance::pick(&calls, seed, without).unwrap()))
+        };
+        assert!(any(&[Upset::Errors], |it| it.kills) && !any(&[Upset::Restarts], |it| it.kills));
+        assert!(!any(&[Upset::Errors, Upset::Restarts], |it| !matches!(it.effect, Effect::Delay(_))));
     }
 }

@@ -132,8 +132,10 @@ impl Subjects {
         Ok(())
     }
 
-    /// Fails if one of them, or a part of the control plane, has exited. The latter may be why the former has.
+    /// Fails if one of them, or a part of the control plane, has exited, or if the disk is full. Each may be why
+    /// the one before it has failed.
     pub fn require_alive(&self, site: &Site) -> Result<()> {
+        kubesync_infra::files::require_room(site.entry.folder(), 1).map_err(StepError::broken)?;
         let mut stopped: Vec<_> = site.entry.daemons().map_err(StepError::broken)?;
         stopped.retain(|daemon| !daemon.is_running());
         let system = |name: &str| self.systems().find(|it| it.host().daemon().is_some_and(|own| own.name() == name));

@@ -24,7 +24,7 @@ pub use self::{
     node::{Error as NodeError, Node},
     partial::{Partial, Partials, State},
     problems::Errors,
-    scenario::{KnownDifference, Scenario},
+    scenario::{KnownDifference, Scenario, Upset},
     step::{Action, Form, Modifiers, Step},
     suite::{Controller, PodSelector, Qualified, SUITE_FILE, Suite},
     values::*,

@@ -43,6 +43,9 @@ pub(crate) struct ScenarioFile {
     timeout: Option<Span>,
     /// A bug of the real Config Sync's that makes it fail there.
     known_difference: Option<KnownDifference>,
+    /// What `--explore` must not do, since it would rightly change the outcome.
+    #[serde(default)]
+    explore_without: Vec<Upset>,
     /// Rows of variables. The scenario is played once for each.
     each: Option<Vec<Vars>>,
     /// A place for YAML anchors. It is otherwise ignored.
@@ -66,6 +69,16 @@ pub struct KnownDifference {
     pub because: String,
 }
 
+/// A kind of disturbance that a scenario may be unable to bear. Any can bear a delay.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Upset {
+    /// A request is refused or dropped, or its answer is lost.
+    Errors,
+    /// The sender of a request is killed.
+    Restarts,
+}
+
 /// One case to play.
 #[derive(Debug)]
 pub struct Scenario<A> {
@@ -81,6 +94,8 @@ pub struct Scenario<A> {
     pub timeout: Option<Span>,
     /// A bug of the real Config Sync's that makes it fail there.
     pub known_difference: Option<KnownDifference>,
+    /// What `--explore` must not do.
+    pub explore_without: Vec<Upset>,
     /// The steps, in order.
     pub steps: Vec<Step<A>>,
     /// The steps that follow in any case.
@@ -117,6 +132,7 @@ impl<A: Action> Scenario<A> {
                 requires: head.requires.clone(),
                 timeout: head.timeout,
                 known_difference: head.known_difference.clone(),
+                explore_without: head.explore_without.clone(),
                 steps,
                 finally,
                 file: file.to_owned(),

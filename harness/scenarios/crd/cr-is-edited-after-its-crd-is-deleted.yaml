@@ -3,6 +3,7 @@ description: >-
   A commit that edits a CR whose CRD has been deleted turns the conflict into an unknown kind, and the CR leaves the
   inventory.
 tags: [crd]
+explore_without: [restarts] # a new reconciler takes the vanished kind for an unknown one
 steps:
   - apply:
       apiVersion: apiextensions.k8s.io/v1

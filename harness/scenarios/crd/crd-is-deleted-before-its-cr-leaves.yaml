@@ -1,6 +1,7 @@
 name: crd-is-deleted-before-its-cr-leaves
 description: When a CRD from elsewhere is deleted, its CR is a conflict. A commit that removes the CR syncs cleanly.
 tags: [crd]
+explore_without: [restarts] # a new reconciler takes the vanished kind for an unknown one
 steps:
   - apply:
       apiVersion: apiextensions.k8s.io/v1

@@ -2,6 +2,7 @@ name: namespaced-crd-and-cr-move-together
 description: >-
   A namespaced CRD and its CR are added, upgraded to a new version and removed, each in one commit, with no error.
 tags: [crd, smoke]
+explore_without: [errors] # it forbids any error in the status
 steps:
   - never:
       apiVersion: configsync.gke.io/v1beta1

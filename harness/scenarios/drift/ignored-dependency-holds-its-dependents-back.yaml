@@ -2,6 +2,7 @@ name: ignored-dependency-holds-its-dependents-back
 description: >-
   Once an object that ignores mutation exists, its write is skipped, and so is that of every object that needs it.
 tags: [drift]
+explore_without: [errors, restarts] # a second attempt at the first commit is held back too
 steps:
   - commit:
       write:

@@ -1,6 +1,7 @@
 name: inventory-metrics-end-with-the-sync
 description: The gauges of an inventory count its objects, and fall to zero when its sync is deleted.
 tags: [inventory]
+explore_without: [restarts] # the gauges are in memory
 steps:
   - commit:
       repo: second

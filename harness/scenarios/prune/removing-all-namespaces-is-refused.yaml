@@ -1,6 +1,7 @@
 name: removing-all-namespaces-is-refused
 description: A commit that goes from two Namespaces to none is refused, and nothing is pruned, of any kind.
 tags: [prune]
+explore_without: [restarts] # the guard is in memory
 steps:
   - commit:
       write:

@@ -1,6 +1,7 @@
 name: burst-of-429s-is-ridden-out
 description: A write that the server throttles three times goes through, and the sync never reports an error.
 tags: [races]
+explore_without: [errors] # it forbids any error in the status
 steps:
   - never:
       apiVersion: configsync.gke.io/v1beta1

@@ -1,6 +1,7 @@
 name: crd-is-deleted-under-a-cr-write
 description: A CR's write that arrives after its CRD has been deleted fails the apply, until the CR leaves the source.
 tags: [races, crd]
+explore_without: [restarts] # a new reconciler takes the vanished kind for an unknown one
 steps:
   - apply:
       apiVersion: apiextensions.k8s.io/v1

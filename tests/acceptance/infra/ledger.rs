@@ -40,3 +40,20 @@ fn a_killed_run_takes_its_processes_along_and_sweep_removes_the_rest_but_spares_
     let [live] = &sandbox.entries()[..] else { panic!("the live run's entry should be left") };
     assert!(!live.stopped_parts().unwrap().contains(&"kube-apiserver".to_owned()));
 }
+
+#[rstest::rstest]
+#[case::from_the_start("8m", "it needs 64 MiB")]
+#[case::during_a_scenario("200m", "broken      fills")]
+#[cfg_attr(not(has = "namespaces"), ignore = "needs user namespaces, IPv6 and ip")]
+fn a_full_disk_is_named_and_blamed_on_no_scenario(#[case] size: &str, #[case] words: &str) {
+    let fill = r#"
+  - script: cat /dev/zero > "$KUBESYNC_STATE/filler" || true"#;
+    let sandbox = with_scenarios(&[("fills", &[fill, HANG])]);
+    let script = r#"mkdir ledger && mount -t tmpfs -o "size=$1" tmpfs ledger && "$0" run e2e; code=$?
+        rm -f ledger/filler; ls -A ledger > left; exit $code"#;
+    let mut inside = sandbox.command("unshare");
+    inside.args(["--user", "--map-root-user", "--mount", "sh", "-c", script]);
+    let run = inside.arg(kubesync_tests::kubesync_program()).arg(size).assert().code(3);
+    assert_says(&printed(&run), &[words, "the disk that holds", "MiB free"]);
+    assert_eq!(sandbox.read("left"), "");
+}

@@ -204,7 +204,9 @@ impl Writes<'_> {
             baseline: Baseline::new(&object, stored, FIELD_MANAGER),
             mutated: matches!(object, Cow::Owned(_)).then(|| object.as_ref().clone()),
         };
-        if live.is_some() && marks::ignores_mutation(declared) {
+        // Once a commit has synced, an object that has lost the annotation is repaired whole, as by the remediator.
+        let is_left_alone = |live| self.occasion.purpose == Purpose::Sync || marks::ignores_mutation(live);
+        if marks::ignores_mutation(declared) && live.is_some_and(is_left_alone) {
             let stored = account.patch(declared, &marks::only(declared), UPDATE).await?;
             return Err(Setback::Ignored(Box::new(written(&stored))));
         }

@@ -20,6 +20,9 @@ const ETCD_PEER_SOCKET: &str = "etcd:2380";
 const CONTROLLERS: &str = "clusterrole-aggregation,garbagecollector,namespace,pv-protection,pvc-protection,\
                            resourcequota,root-ca-cert-publisher,serviceaccount,serviceaccount-token";
 
+/// In MiB. etcd reserves 61 for its log, and dies with a stack trace if it cannot.
+const ROOM: u64 = 64;
+
 /// Go then collects garbage half as often, for half as much memory again.
 const LESS_COLLECTION: (&str, &str) = ("GOGC", "200");
 
@@ -43,6 +46,8 @@ pub enum Error {
     NoControllers,
     #[error("cannot make a client for it")]
     Client(#[from] reqwest::Error),
+    #[error("it needs {ROOM} MiB; KUBESYNC_STATE can name another folder")]
+    Room(#[from] files::Full),
     #[error(transparent)]
     Tools(#[from] tools::Error),
     #[error(transparent)]
@@ -74,6 +79,7 @@ impl ControlPlane {
             None
         };
 
+        files::require_room(entry.folder(), ROOM)?;
         let etcd = entry.start_with(Tool::Etcd.name(), &etcd, etcd_args(), &[LESS_COLLECTION])?;
         let authority = pki::Authority::new("kubesync")?;
         let admin = authority.client("kubesync-admin", "system:masters")?;
