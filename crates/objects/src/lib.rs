@@ -39,7 +39,7 @@ pub mod yaml;
 pub use cluster::{
     Apply, Cause, Change, Cluster, Error, Kind, Precondition, Selector, Warning, concurrently, is_built_in,
 };
-pub use connection::{ConnectError, Connection, Exec, crypto, install_crypto, is_loopback};
+pub use connection::{ConnectError, Connection, Exec, crypto, install_crypto, is_loopback, random_bytes};
 pub use deadline::{Deadline, Expired};
 pub use nonce::Nonce;
 pub use object::{InvalidObject, Object, ObjectId, ObjectRef};

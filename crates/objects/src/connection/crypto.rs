@@ -30,6 +30,13 @@ pub fn install_crypto() {
     crypto().install_default().ok();
 }
 
+/// Random bytes that are fit for a key.
+pub fn random_bytes<const N: usize>() -> Result<[u8; N], Error> {
+    let mut bytes = [0; N];
+    crypto().secure_random.fill(&mut bytes)?;
+    Ok(bytes)
+}
+
 #[derive(Debug)]
 struct Keys;
 
@@ -52,9 +59,7 @@ struct Exchange {
 
 impl SupportedKxGroup for X25519MlKem768 {
     fn start(&self) -> Result<Box<dyn ActiveKeyExchange>, Error> {
-        let mut seed = [0; libcrux_ml_kem::KEY_GENERATION_SEED_SIZE];
-        crypto().secure_random.fill(&mut seed)?;
-        let (post_quantum, public) = mlkem768::generate_key_pair(seed).into_parts();
+        let (post_quantum, public) = mlkem768::generate_key_pair(random_bytes()?).into_parts();
         let classical = kx_group::X25519.start()?;
         let share = [public.as_slice(), classical.pub_key()].concat();
         Ok(Box::new(Exchange { post_quantum, classical, share }))

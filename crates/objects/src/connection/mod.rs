@@ -24,7 +24,7 @@ use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 pub(crate) use self::transport::{Session, Transport};
 pub use self::{
     address::is_loopback,
-    crypto::{crypto, install_crypto},
+    crypto::{crypto, install_crypto, random_bytes},
     error::ConnectError,
 };
 use self::{kubeconfig::Kubeconfig, target::Target};

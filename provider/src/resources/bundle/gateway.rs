@@ -38,11 +38,7 @@ struct View {
 
 impl Gateway {
     pub async fn open(cluster: &Cluster, coming: Vec<Kind>) -> io::Result<Self> {
-        let mut secret = [0; 16];
-        kubesync_objects::crypto()
-            .secure_random
-            .fill(&mut secret)
-            .map_err(|_| io::Error::other("no random numbers"))?;
+        let secret = kubesync_objects::random_bytes::<16>().map_err(io::Error::other)?;
         let prefix = format!("/{}", hex::encode(secret));
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let url = format!("http://{}{prefix}", listener.local_addr()?);

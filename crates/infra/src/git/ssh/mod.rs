@@ -75,7 +75,6 @@ impl SshServer {
 }
 
 fn new_key() -> io::Result<PrivateKey> {
-    let mut seed = [0; 32];
-    kubesync_objects::crypto().secure_random.fill(&mut seed).map_err(|_| io::Error::other("no random numbers"))?;
+    let seed = kubesync_objects::random_bytes().map_err(io::Error::other)?;
     Ok(Ed25519Keypair::from_seed(&seed).into())
 }
