@@ -137,7 +137,7 @@ async fn wind_up(
 ) -> (Verdict, bool) {
     let was_known = matches!(verdict, Verdict::Known { .. });
     testbed.subjects.open_gates();
-    if let Err(error) = player.play_each(scene, &scenario.finally).await {
+    if let Err(error) = player.tidy_up(scene, &scenario.finally).await {
         match &mut verdict {
             Verdict::Failed(failure) | Verdict::Broken(failure) => {
                 failure.evidence.push(Evidence::new("finally", error.failure().to_string()));

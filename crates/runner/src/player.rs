@@ -23,6 +23,13 @@ pub struct Player<'a> {
     pub records: Vec<StepRecord>,
 }
 
+/// Why a step is played.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    Test,
+    TidyUp,
+}
+
 impl<'a> Player<'a> {
     pub fn new(subjects: &'a Subjects, scene: &Scene, timeout: Option<Duration>) -> Self {
         Self { subjects, timeout, timeline: scene.timeline.clone(), records: Vec::new() }
@@ -35,24 +42,26 @@ impl<'a> Player<'a> {
     /// Plays the steps until one does not hold.
     pub async fn play_all(&mut self, scene: &mut Scene, steps: &[Step<Action>]) -> Result<()> {
         for step in steps {
-            self.play(scene, step).await?;
+            self.play(scene, step, Purpose::Test).await?;
         }
         Ok(())
     }
 
-    /// Plays every step, and gives the first failure.
-    pub async fn play_each(&mut self, scene: &mut Scene, steps: &[Step<Action>]) -> Result<()> {
+    /// Plays every step, even after a crash, and gives the first failure.
+    pub async fn tidy_up(&mut self, scene: &mut Scene, steps: &[Step<Action>]) -> Result<()> {
         let mut first = Ok(());
         for step in steps {
-            first = first.and(self.play(scene, step).await);
+            first = first.and(self.play(scene, step, Purpose::TidyUp).await);
         }
         first
     }
 
-    async fn play(&mut self, scene: &mut Scene, step: &Step<Action>) -> Result<()> {
+    async fn play(&mut self, scene: &mut Scene, step: &Step<Action>, purpose: Purpose) -> Result<()> {
         let (subjects, position, title, limit) =
             (self.subjects, self.records.len(), step.title(), self.limit(step.action.wait()));
         let site = std::rc::Rc::clone(&scene.site);
+        // A crash ends a step at once, unless it undoes what will outlast the run. A program may have changed anything.
+        let must_finish = purpose == Purpose::TidyUp && (!site.is_disposable || step.action.wait() == Wait::Program);
         let playing = async {
             scene.secrets.add_from_vars(&step.vars);
             let filled = step.filled(&mut |placeholder| scene.value_of(placeholder, &step.vars).map(Some));
@@ -73,7 +82,7 @@ impl<'a> Player<'a> {
                 biased;
                 // A step that fails because a process has exited must not take the blame.
                 played = Box::pin(playing) => played.or_else(|error| subjects.require_alive(&site).and(Err(error))),
-                Err(exit) = subjects.supervise(&site) => Err(exit),
+                Err(exit) = subjects.supervise(&site), if !must_finish => Err(exit),
             }
         };
         self.record(title.clone(), Some(step.place.clone()), supervised).await

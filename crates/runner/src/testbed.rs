@@ -198,7 +198,7 @@ impl Testbed {
         let Some(mut scene) = self.suite_scene.take() else { return Verdict::Passed.into() };
         let none = Subjects::default();
         let mut player = Player::new(&none, &scene, None);
-        let mut held = player.play_each(&mut scene, &suite.teardown).await;
+        let mut held = player.tidy_up(&mut scene, &suite.teardown).await;
         let is_spent = self.site.is_disposable;
         held = held
             .and(player.record("clean up".to_owned(), None, clean_up(&mut scene, &none, SUITE_LIMIT, is_spent)).await);

@@ -57,11 +57,13 @@ fn init_writes_a_suite_for_a_controller_and_a_crash_fails_it() {
     );
     sandbox.write(
         "e2e/second.yaml",
-        "name: crash\nsteps:\n- restart: {}\n- logs: {contains: up}\n- script: kill $(cat pid); sleep 600",
+        "name: crash\nsteps:\n- restart: {}\n- logs: {contains: up}\n- script: kill $(cat pid); sleep 600
+finally: [script: sleep 1; touch tidied]",
     );
     let console = exits(1, run(&sandbox, &["e2e"]));
     said_of(&console, "passed", "first");
     assert_says(&said_of(&console, "failed", "crash"), &["controller-controller has exited"]);
+    assert!(sandbox.path("e2e/tidied").exists(), "the crash cut `finally` short");
 }
 
 #[rstest]

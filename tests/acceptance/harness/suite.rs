@@ -23,6 +23,12 @@ fn the_engine_ends_in_the_same_state_however_it_is_disturbed() {
 }
 
 #[test]
+fn the_providers_random_marks_are_no_difference_between_runs() {
+    let explore = ["run", "--filter", "kubelet-scraping-is-set", "--explore", "2", "--seed", "1"];
+    assert_says(&exits(0, Sandbox::default().kubesync(explore)), &["2 runs ended alike", "1 passed"]);
+}
+
+#[test]
 fn a_disturbance_that_changes_the_result_is_shown_with_a_command_that_replays_it() {
     let sandbox = Sandbox::default();
     // It holds only if the engine's every write succeeds at once.
