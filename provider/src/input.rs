@@ -114,11 +114,12 @@ pub fn add_write_only(declared: &mut Declared, values: BTreeMap<String, String>,
 /// named connection; or in the short form `v1/Secret/a/b`. What `known` has may be left out of either.
 pub fn import_id(id: &str, known: Option<(&str, &str)>) -> Option<(ObjectRef, Attr<String>)> {
     let mut fields: BTreeMap<&str, String> = BTreeMap::new();
-    if id.contains('=') {
+    // A name may hold `=` and `,`, but no slash.
+    if id.split('/').next()?.contains('=') {
         for pair in id.split(',') {
             let (key, value) = pair.trim().split_once('=')?;
             ["apiVersion", "kind", "namespace", "name", "cluster"].contains(&key).then_some(())?;
-            fields.insert(key, value.to_owned());
+            fields.insert(key, value.to_owned()).is_none().then_some(())?;
         }
     } else {
         let mut parts: Vec<_> = id.split('/').collect();
@@ -149,6 +150,9 @@ mod tests {
     #[case("apps/v1/Deployment/a/b", Some(("apps/v1", "Deployment a/b", None)))]
     #[case("v1/Namespace/a", Some(("v1", "Namespace a", None)))]
     #[case("apiVersion=v1,kind=Secret,namespace=a,name=b,cluster=eu", Some(("v1", "Secret a/b", Some("eu"))))]
+    #[case("a/v1/ClusterRole/cn=x,name=y ", Some(("a/v1", "ClusterRole cn=x,name=y ", None)))]
+    #[case("apiVersion=a/v1,kind=ClusterRole,name=a=b", Some(("a/v1", "ClusterRole a=b", None)))]
+    #[case("apiVersion=a/v1,kind=ClusterRole,name=a,name=b", None)]
     #[case("Deployment/a/b", None)]
     #[case("v1/Secret", None)]
     #[case("v1/Secret/a/b/c", None)]

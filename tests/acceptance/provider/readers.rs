@@ -24,6 +24,16 @@ fn clusters_come_from_a_for_expression() {
     assert!(space.has("v1/ConfigMap/a"));
 }
 
+#[rstest]
+fn a_namespace_that_would_change_the_path_is_refused_at_once(#[values("default/", "..")] namespace: &str) {
+    let (_space, terraform) = setup();
+    let list = format!("api_version = \"v1\"\nkind = \"ConfigMap\"\nnamespace = \"{namespace}\"");
+    let object = manifest("a", &config_map("a", "{}").replace("$NS", &format!("'{namespace}'")), "");
+    for config in [object, format!("data \"kubesync_objects\" \"all\" {{\n{list}\n}}\n")] {
+        assert_says(&terraform.config(&config).apply_fails(), &["cannot be the name of a namespace"]);
+    }
+}
+
 #[test]
 fn a_manifest_gives_its_live_object_with_the_status_and_without_a_secrets_values() {
     let (space, terraform) = setup();

@@ -52,13 +52,15 @@ impl Cluster {
     }
 
     async fn list_as(&self, kind: &Kind, selector: &Selector, accept: &'static str) -> Result<Vec<Object>, Error> {
-        let (action, collection) = (format!("list {}", kind.plural), collection(kind, selector.namespace.as_deref()));
+        let action = format!("list {}", kind.plural);
         let (label_selector, field_selector) = (selector.labels.clone(), selector.field_selector());
         let mut params = ListParams { label_selector, field_selector, ..ListParams::default() }.limit(PAGE_SIZE);
         let mut objects = Vec::new();
         loop {
-            let read =
-                || async { self.send(Request::new(action.clone(), collection.list(&params))?.accepting(accept)).await };
+            let read = || async {
+                let built = collection(kind, selector.namespace.as_deref()).and_then(|it| it.list(&params));
+                self.send(Request::new(action.clone(), built)?.accepting(accept)).await
+            };
             let page: Page = match self.unless_absent(kind.into(), read).await {
                 Ok(Some(page)) => page,
                 Ok(None) => return Ok(Vec::new()),

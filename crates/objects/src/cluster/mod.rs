@@ -170,7 +170,7 @@ impl Cluster {
         let action = format!("{verb} {target}");
         let kind = self.kind(&target.api_version, &target.kind).await;
         let kind = kind.map_err(|error| Error { action: action.clone(), ..error })?;
-        Request::new(action, build(collection(&kind, target.namespace.as_deref().or(Some("default")))))
+        Request::new(action, collection(&kind, target.namespace.as_deref().or(Some("default"))).and_then(build))
     }
 }
 
@@ -194,6 +194,12 @@ fn typed(mut item: Value, kind: &Kind) -> Option<Object> {
     item.try_into().ok()
 }
 
-fn collection(kind: &Kind, namespace: Option<&str>) -> kube::core::Request {
-    kube::core::Request::new(DynamicObject::url_path(&kind.into(), namespace.filter(|_| kind.namespaced)))
+fn collection(kind: &Kind, namespace: Option<&str>) -> Result<kube::core::Request, kube::core::request::Error> {
+    match namespace.filter(|_| kind.namespaced) {
+        // The server would take it for another path, and answer with a 404 that names no cause.
+        Some(name) if name.contains(['/', '%']) || matches!(name, "." | "..") => {
+            Err(kube::core::request::Error::Validation(format!("{name:?} cannot be the name of a namespace")))
+        }
+        namespace => Ok(kube::core::Request::new(DynamicObject::url_path(&kind.into(), namespace))),
+    }
 }
