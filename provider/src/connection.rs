@@ -20,8 +20,8 @@ use crate::{
 pub struct ProviderConfig {
     #[tf(flatten)]
     default: Settings,
-    /// A further connection, which resources pick by its label: `cluster = "eu"`. The `KUBE_*` variables do not
-    /// apply to it.
+    /// A further connection, which resources pick by its label: `cluster = "eu"`. It has the provider's own
+    /// attributes, but ignores the `KUBE_*` variables that are named below.
     #[tf(block)]
     cluster: Attr<BTreeMap<String, Settings>>,
     /// Further connections by name, each an object with the settings of a `cluster` block. Unlike blocks, they can come

@@ -77,7 +77,8 @@ pub struct Patching<S: Subject> {
     /// change of it before the destroy.
     keep_on_destroy: Attr<bool>,
     /// The patch's identity: its name in `managedFields`, and that of its undo record. The default is derived from
-    /// the paths that are declared at creation, and is then kept.
+    /// the paths that are declared at creation, and is then kept. It has up to 63 letters and digits, with `-`, `_`
+    /// or `.` between them.
     #[tf(or_computed, replace)]
     field_manager: Attr<String>,
 }

@@ -62,6 +62,25 @@ fn a_claim_that_was_made_anew_with_a_members_label_is_taken_with_a_warning_and_n
     assert!(space.has(CLAIM));
 }
 
+#[rstest]
+fn a_restored_member_leaves_with_the_others_unless_it_holds_data(#[values(false, true)] is_destroyed: bool) {
+    let (space, terraform) = setup();
+    let (first, second) = (config_map("first", "{}"), config_map("second", "{}"));
+    let data = claim("ReadWriteOnce").replace("1024Mi", "1Gi");
+    terraform.config(&bundle(&[&first, &second, &data], "")).apply();
+    let labels = space.field(&space.target(CLAIM), "metadata.labels");
+    for (name, yaml) in [("v1/ConfigMap/second", &second), (CLAIM, &data)] {
+        space.delete(&space.target(name));
+        space.create("restore", &yaml.replace("metadata: {", &format!("metadata: {{labels: {labels}, ")));
+    }
+    assert_says(&terraform.run(&["plan"], 0), &["made anew by someone else"]);
+
+    let told = if is_destroyed { terraform.destroy() } else { terraform.config(&bundle(&[&first], "")).converge() };
+    assert_says(&told, &["left in place", "someone else (restore)"]);
+    assert!(!space.has("v1/ConfigMap/second") && space.has(CLAIM));
+    assert_says(&terraform.config(&bundle(&[&first, &data], "")).apply_fails(), &["already exists", "adopt = true"]);
+}
+
 #[test]
 fn a_manifest_that_copies_a_members_labels_is_not_pruned() {
     let (space, terraform) = setup();

@@ -132,6 +132,9 @@ impl Bundle<'_> {
                     memory.entry(key(id)).or_default().uid = Some(live.uid().to_owned());
                 }
                 (Some(_), None) if survey.has_expired(id) => {}
+                (Some(_), None) if survey.live.get(id).is_some_and(|live| survey.claim(id).is_restored(live)) => {
+                    drift.insert(name, "deleted, and made anew by someone else with the bundle's label".to_owned());
+                }
                 (Some(_), None) => drop(drift.insert(name, "deleted, or no longer labelled as a member".to_owned())),
                 (None, _) => drop(drift.insert(name, "left by an apply that did not finish".to_owned())),
             }

@@ -81,7 +81,9 @@ impl<'a> Survey<'a> {
         // Helm's record lacks the CRDs of `crds/`.
         let comes_from_helm = self.bundle.succeeds == Some(Predecessor::Helm)
             && declared.is_some_and(|declared| declared.defined_kind().is_some())
-            && self.live.get(id).is_some_and(|live| matches!(Holder::of(live), Holder::Managers(_)));
+            && self.live.get(id).is_some_and(|live| {
+                matches!(Holder::of(live), Holder::Managers(_)) && !matches!(Mark::of(live), Some(Mark::Bundle(_)))
+            });
         let adopt = self.bundle.terms.adopt;
         Claim {
             mark: self.mark.clone(),

@@ -109,6 +109,11 @@ impl Claim {
         }
     }
 
+    /// Whether it is a member that someone has made anew with the bundle's label, as from a backup.
+    pub fn is_restored(&self, live: &Object) -> bool {
+        self.history == History::Applied && Mark::of(live).as_ref() == Some(&self.mark) && !self.holds(live)
+    }
+
     /// On what ground this resource may write the object.
     pub fn standing(&self, live: &Object) -> Standing {
         let is_imported = self.history == History::Imported && self.is_same(live);
@@ -121,8 +126,7 @@ impl Claim {
             Some(Mark::Resource(_)) if self.history == History::New && matches!(self.mark, Mark::Resource(_)) => {
                 Standing::Leftover
             }
-            // It may be a member that was restored from a copy, or another's object that has copied the label.
-            Some(mark) if mark == self.mark && self.history == History::Applied => Standing::Leftover,
+            _ if self.is_restored(live) => Standing::Leftover,
             _ => Standing::Refused,
         }
     }

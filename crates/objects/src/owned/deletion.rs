@@ -22,10 +22,12 @@ pub enum Verdict {
 
 /// Decides about an object as it is in the cluster. Nothing that a resource owns is deleted without this.
 pub fn verdict(claim: &Claim, live: &Object) -> Verdict {
-    if !claim.holds(live) {
-        return Verdict::NotOurs;
+    let keep = claim.keep.clone().or_else(|| Reason::of(live));
+    if claim.holds(live) {
+        return keep.map_or(Verdict::Delete, Verdict::Keep);
     }
-    claim.keep.clone().or_else(|| Reason::of(live)).map_or(Verdict::Delete, Verdict::Keep)
+    // A label is weaker proof than a uid, and too weak for an object that holds data.
+    if claim.is_restored(live) && keep.is_none() && !is_precious(live) { Verdict::Delete } else { Verdict::NotOurs }
 }
 
 /// What [`start`] can take in place of an object whose verdict is to delete it, so that it need not be read again.

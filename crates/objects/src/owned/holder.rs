@@ -4,7 +4,7 @@ use std::fmt;
 
 use kubesync_meta::keys::APPLYSET_ID;
 
-use super::Mark;
+use super::{Mark, was_applied};
 use crate::{Cluster, Object, Selector, owners::Owners};
 
 /// Who has an object.
@@ -12,7 +12,7 @@ use crate::{Cluster, Object, Selector, owners::Owners};
 pub enum Holder {
     /// A resource that owns one object, or the bundle whose inventory it is. A provider never learns its address.
     Resource,
-    /// A bundle, or another tool's ApplySet, with the bundle's name if that is known.
+    /// A bundle, with its name if that is known.
     Bundle(Option<String>),
     /// The Helm release of this name.
     Helm(String),
@@ -30,7 +30,8 @@ impl Holder {
         match (Mark::of(live), reconciler, release) {
             (Some(Mark::Resource(_)), ..) => Self::Resource,
             (_, Some(reconciler), _) => Self::ConfigSync(reconciler.to_owned()),
-            (Some(Mark::Bundle(_)), ..) => Self::Bundle(None),
+            // Copies of a member have the label too, and so have the members of other tools' ApplySets.
+            (Some(Mark::Bundle(_)), ..) if was_applied(live) => Self::Bundle(None),
             (_, _, Some(release)) => Self::Helm(release.to_owned()),
             _ => {
                 let entries = Owners::of(live).0.into_iter().filter(|entry| entry.subresource.is_empty());
@@ -48,7 +49,7 @@ impl Holder {
         }
     }
 
-    /// Whether it is one of kubesync's resources, or another tool's ApplySet, which has the same label.
+    /// Whether it is one of kubesync's resources, as far as the object tells.
     pub fn may_be_kubesync(&self) -> bool {
         matches!(self, Self::Resource | Self::Bundle(_))
     }
@@ -71,7 +72,7 @@ impl fmt::Display for Holder {
         match self {
             Self::Resource => write!(f, "another resource of kubesync"),
             Self::Bundle(Some(name)) => write!(f, "the bundle {name:?}"),
-            Self::Bundle(None) => write!(f, "a bundle or another ApplySet"),
+            Self::Bundle(None) => write!(f, "a bundle"),
             Self::Helm(release) => write!(f, "the Helm release {release:?}"),
             Self::ConfigSync(reconciler) => write!(f, "Config Sync ({reconciler})"),
             Self::Managers(managers) if managers.is_empty() => write!(f, "someone else"),

@@ -91,8 +91,8 @@ pub struct Bundle {
     /// The keys of `secret_data_wo` by Secret, so that a plan sees one come or go.
     #[tf(computed)]
     secret_data_wo_keys: Attr<BTreeMap<String, Attr<Vec<String>>>>,
-    /// The API version of each object, by `KIND NAMESPACE/NAME`. A plan shows here which come and go. Kinds that
-    /// would collide are written `KIND.GROUP`.
+    /// The API version of each object, by `KIND NAMESPACE/NAME`, or by `KIND NAME` if its manifest names no namespace.
+    /// A plan shows here which come and go. Kinds that would collide are written `KIND.GROUP`.
     #[tf(computed)]
     objects: Attr<BTreeMap<String, String>>,
     /// In a plan: each field that changes, with its old and its new value, and the hooks that will run.
@@ -221,7 +221,7 @@ impl Resource for Bundle {
         let (target, cluster) = input::import_id(id, Some(("v1", "ConfigMap"))).ok_or_else(|| {
             let forms = "Write NAMESPACE/NAME of a Helm release or of a bundle's inventory; or namespace=…,name=…, \
                          with cluster=… for a named connection.";
-            Diagnostic::error("Invalid import ID", forms)
+            Diagnostic::error("Invalid import ID", format!("{id:?} cannot be read.")).and(forms)
         })?;
         Ok(Self::named(target.namespace.as_deref().unwrap_or("default"), &target.name, cluster))
     }
