@@ -2,6 +2,7 @@ name: fight-is-reported-while-it-lasts
 description: >-
   An object that another writer keeps changing is error 2005. Repairs go on, and the error clears when the writer stops.
 tags: [drift]
+explore_without: [restarts] # a restart resets the counters
 steps:
   - commit:
       write:

@@ -1,6 +1,7 @@
 name: operations-are-counted-by-who-made-them
 description: Applies, prunes and repairs are counted apart, and the time of each apply is recorded for its commit.
 tags: [metrics]
+explore_without: [restarts] # a restart resets the counters
 steps:
   - commit:
       write:

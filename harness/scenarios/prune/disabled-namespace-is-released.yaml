@@ -2,6 +2,7 @@ name: disabled-namespace-is-released
 description: >-
   A Namespace and its object lose their marks when their management is disabled, and stay when their files go.
 tags: [prune]
+explore_without: [restarts] # a restart resets the counters
 steps:
   - commit:
       write:
