@@ -140,6 +140,11 @@ pub fn import_id(id: &str, known: Option<(&str, &str)>) -> Option<(ObjectRef, At
     ))
 }
 
+/// The error for an ID that [`import_id`] cannot read, with the forms that the resource takes.
+pub fn invalid_import_id(id: &str, forms: &str) -> Diagnostic {
+    Diagnostic::error("Invalid import ID", format!("{id:?} cannot be read.")).and(forms)
+}
+
 #[cfg(test)]
 mod tests {
     use rstest::rstest;

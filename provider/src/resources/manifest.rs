@@ -326,7 +326,7 @@ impl Resource for Manifest {
         let (target, cluster) = input::import_id(id, None).ok_or_else(|| {
             let forms = "Write API_VERSION/KIND/NAMESPACE/NAME, such as apps/v1/Deployment/default/web, without the namespace \
                          for a cluster-scoped kind; or apiVersion=…,kind=…,namespace=…,name=…, with cluster=… for a named connection.";
-            Diagnostic::error("Invalid import ID", format!("{id:?} cannot be read.")).and(forms)
+            input::invalid_import_id(id, forms)
         })?;
         Ok(Self::imported(&target, cluster))
     }

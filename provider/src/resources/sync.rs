@@ -379,8 +379,10 @@ impl<S: Scope> Resource for Sync<S> {
         let parsed = input::import_id(id, Some((api::API_VERSION, S::KIND.as_str())));
         let (target, cluster) =
             parsed.filter(|(it, _)| it.namespace.is_some() || S::KIND == SyncKind::RootSync).ok_or_else(|| {
-                Diagnostic::error("Invalid import ID", format!("{id:?} cannot be read."))
-                    .and("Write NAMESPACE/NAME, or namespace=…,name=…,cluster=… for a named connection.")
+                input::invalid_import_id(
+                    id,
+                    "Write NAMESPACE/NAME, or namespace=…,name=…,cluster=… for a named connection.",
+                )
             })?;
         Ok(Self::imported(target, cluster))
     }

@@ -221,7 +221,7 @@ impl Resource for Bundle {
         let (target, cluster) = input::import_id(id, Some(("v1", "ConfigMap"))).ok_or_else(|| {
             let forms = "Write NAMESPACE/NAME of a Helm release or of a bundle's inventory; or namespace=…,name=…, \
                          with cluster=… for a named connection.";
-            Diagnostic::error("Invalid import ID", format!("{id:?} cannot be read.")).and(forms)
+            input::invalid_import_id(id, forms)
         })?;
         Ok(Self::named(target.namespace.as_deref().unwrap_or("default"), &target.name, cluster))
     }
