@@ -62,7 +62,8 @@ impl Driver {
         for folder in &folders {
             folder.connect(&relay.settings());
         }
-        let (deletions, model, tally) = (Deletions::watch(&api), Model::default(), Tally::default());
+        let (deletions, model) = (Deletions::watch(&api), Model::new(api.0.namespace.clone()));
+        let tally = Tally::default();
         Self { relay, tally, log, output: String::new(), api, folders, model, deletions, gone: [].into() }
     }
 

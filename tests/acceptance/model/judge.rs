@@ -64,10 +64,10 @@ impl Judge<'_> {
             return if is_excused { Ok(()) } else { self.casualty(object, first) };
         }
         let Some(title) = self.model.title_in(self.run, object) else {
-            // A member that is made anew with a member's labels may have been restored from a backup.
-            let was_member = self.state.former_declarers(key).any(|(_, it)| it.bundle().is_some());
-            let may_be_restored = was_member && !object.labels().is_empty() && !key.kind.is_precious();
-            let may_go = may_be_restored && !object.is_kept() && self.may_lose_uid(key);
+            // A member that is made anew with its bundle's labels may have been restored from a backup.
+            let mut bundles = self.state.former_declarers(key).filter_map(|(_, it)| it.bundle());
+            let may_be_restored = bundles.any(|name| self.model.is_labelled_as_a_member(object, name));
+            let may_go = may_be_restored && !key.kind.is_precious() && !object.is_kept() && self.may_lose_uid(key);
             return require(may_go, Rule::OnlyOursIsDeleted, key, "was deleted, and this state did not hold it");
         };
         require(self.may_lose_uid(key), Rule::DeclaredSurvives, key, "is still declared, and was deleted")?;

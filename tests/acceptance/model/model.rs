@@ -1,8 +1,11 @@
 //! Who holds which object, worked out from what Terraform reported and what the test saw in the cluster.
 //!
-//! It reads none of the provider's marks, so a mistake in those cannot talk the judge round.
+//! It takes no title from the provider's marks, so a mistake in those cannot talk the judge round.
 
 use std::collections::{BTreeMap, BTreeSet};
+
+use base64::{Engine as _, engine::general_purpose::URL_SAFE_NO_PAD};
+use sha2::{Digest as _, Sha256};
 
 use super::{
     config::{Config, Id, Resource, Setting, Type},
@@ -109,9 +112,22 @@ pub struct Model {
     foreign: BTreeSet<String>,
     /// The names of the bundles whose last apply did not finish.
     unfinished: BTreeSet<&'static str>,
+    /// The real name of the namespace that has the inventories.
+    namespace: String,
 }
 
 impl Model {
+    pub fn new(namespace: String) -> Self {
+        Self { namespace, ..Self::default() }
+    }
+
+    /// Whether it has the label that Kubernetes' ApplySet specification gives that bundle's members.
+    pub fn is_labelled_as_a_member(&self, object: &Live, bundle: &str) -> bool {
+        let hash = Sha256::digest(format!("kubesync-{bundle}.{}.ConfigMap.", self.namespace));
+        let id = format!("applyset-{}-v1", URL_SAFE_NO_PAD.encode(hash));
+        object.labels().get("applyset.kubernetes.io/part-of") == Some(&id)
+    }
+
     pub fn is_foreign(&self, object: &Live) -> bool {
         self.foreign.contains(object.uid())
     }
