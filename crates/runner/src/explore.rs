@@ -30,9 +30,7 @@ const EFFECTS: [(Effect, Option<Upset>); 6] = [
     (Effect::LoseAnswer, Some(Upset::Restarts)),
 ];
 
-/// A controller gives no verdict, so it counts as at rest when it has sent nothing for this long.
-const QUIET: Duration = Duration::from_millis(300);
-const QUIET_LIMIT: Duration = Duration::from_secs(5);
+const IDLE_LIMIT: Duration = Duration::from_secs(5);
 const RESTART_LIMIT: Duration = Duration::from_mins(2);
 
 /// How to explore.
@@ -93,6 +91,14 @@ struct Trial {
 impl Observer for Trial {
     const NEEDS_PROXY: bool = true;
 
+    /// The set-up's last requests would otherwise count as the scenario's in some runs, and change a seed's pick.
+    async fn prepare(&self, testbed: &Testbed) -> Result<()> {
+        for subject in &testbed.subjects.0 {
+            subject.await_idle(IDLE_LIMIT).await?;
+        }
+        Ok(())
+    }
+
     /// Arms the disturbance. The future kills the sender when its time comes.
     fn begin<'a>(&mut self, scene: &Scene, testbed: &'a Testbed) -> Result<impl Future<Output = ()> + use<'a>> {
         let (mut victim, timeline) = (None, scene.timeline.clone());
@@ -119,7 +125,7 @@ impl Observer for Trial {
         for (position, subject) in testbed.subjects.0.iter().enumerate() {
             subject.system.come_to_rest(scene).await?;
             if scene.created.may_be_more {
-                tokio::time::timeout(QUIET_LIMIT, subject.proxy()?.quiet_for(QUIET)).await.ok();
+                subject.await_idle(IDLE_LIMIT).await?;
             }
             // A lease is renewed by the clock, and to lose it ends a controller by design.
             let calls = subject.proxy()?.take_calls().into_iter().filter(|call| call.resource != "leases");

@@ -26,6 +26,11 @@ pub trait Observer {
     /// Whether all that is under test must be behind the proxy for it.
     const NEEDS_PROXY: bool;
 
+    /// Runs as the last part of the scenario's preparation.
+    async fn prepare(&self, _: &Testbed) -> Result<()> {
+        Ok(())
+    }
+
     /// Runs before the first step. The future that it gives runs beside the steps, and is dropped at their end.
     fn begin<'a>(&mut self, scene: &Scene, testbed: &'a Testbed) -> Result<impl Future<Output = ()> + use<'a, Self>>;
 
@@ -90,7 +95,7 @@ async fn play_steps<O: Observer>(
         for step in scenario.steps.iter().chain(&scenario.finally) {
             step.action.prepare(scene, subjects).await?;
         }
-        Ok(())
+        observer.prepare(testbed).await
     };
     player.record("prepare".to_owned(), None, preparing).await.map_err(StepError::into_broken)?;
     let beside = observer.begin(scene, testbed)?;

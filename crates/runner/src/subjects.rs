@@ -27,6 +27,8 @@ const LONG_STEP_LIMIT: Duration = Duration::from_mins(2);
 const START_LIMIT: Duration = Duration::from_mins(5);
 /// A process of another owner cannot be waited for, so its lock is looked at this often.
 const LIVENESS_INTERVAL: Duration = Duration::from_millis(200);
+/// No status says that a controller is idle, so it counts as idle when it has sent nothing for this long.
+const QUIET: Duration = Duration::from_millis(300);
 const EVIDENCE_LINES: usize = 10;
 
 pub struct Subject {
@@ -55,6 +57,12 @@ impl Subject {
 
     pub fn proxy(&self) -> Result<&Proxy> {
         self.proxy.get().ok_or_else(|| StepError::broken(anyhow!("{} is not behind the proxy", self.system.name())))
+    }
+
+    /// Waits until it has sent requests, and then stopped. One that sends none, or never stops, uses up the limit.
+    pub async fn await_idle(&self, limit: Duration) -> Result<()> {
+        tokio::time::timeout(limit, self.proxy()?.quiet_for(QUIET)).await.ok();
+        Ok(())
     }
 
     pub async fn restart(&self, cluster: &Cluster, timeline: &crate::timeline::Timeline) -> Result<()> {

@@ -32,10 +32,8 @@ use crate::{
 };
 
 const SUITE_LIMIT: Duration = Duration::from_mins(2);
-/// A controller counts as started when it has sent requests, and then none for this long.
-const QUIET: Duration = Duration::from_millis(300);
-/// One that sends none, or never stops, is taken as it is after this long.
-const QUIET_LIMIT: Duration = Duration::from_secs(10);
+/// A controller counts as started when it is idle, or else after this long.
+const START_LIMIT: Duration = Duration::from_secs(10);
 
 /// A testbed could not be set up or torn down.
 #[derive(Debug, thiserror::Error)]
@@ -249,9 +247,9 @@ async fn start(
     if !subject.system.host().is_local() && !scene.site.is_disposable {
         return Ok(());
     }
-    let proxy = subject.interpose(&scene.site).await?;
+    subject.interpose(&scene.site).await?;
     tokio::select! {
-        _ = tokio::time::timeout(QUIET_LIMIT, proxy.quiet_for(QUIET)) => Ok(()),
+        idle = subject.await_idle(START_LIMIT) => idle,
         Err(exit) = subjects.supervise(&scene.site) => Err(exit),
     }
 }

@@ -1,8 +1,13 @@
 //! The built-in suite, which is also the built-in engine's test.
 
 use kubesync_tests::Sandbox;
+use serde_json::json;
 
-use super::{assert_says, exits};
+use super::{assert_says, config_map, exits};
+
+fn commit_of_many() -> String {
+    format!("commit: {{copies: 40, write: {{'c${{index}}.yaml': {}}}}}", config_map("shop", "'c${index}'", ""))
+}
 
 #[test]
 fn the_suite_passes_and_skips_only_what_the_local_cluster_cannot_do() {
@@ -24,8 +29,28 @@ fn the_engine_ends_in_the_same_state_however_it_is_disturbed() {
 
 #[test]
 fn the_providers_random_marks_are_no_difference_between_runs() {
-    let explore = ["run", "--filter", "kubelet-scraping-is-set", "--explore", "2", "--seed", "1"];
-    assert_says(&exits(0, Sandbox::default().kubesync(explore)), &["2 runs ended alike", "1 passed"]);
+    let sandbox = Sandbox::default();
+    let module = r#"
+        resource "kubesync_manifest" "own" {
+          manifest = { apiVersion = "v1", kind = "ConfigMap", metadata = { name = "own", namespace = "default" } }
+        }
+        resource "kubesync_patch" "theirs" {
+          api_version = "v1"
+          kind        = "ConfigMap"
+          name        = "theirs"
+          patch       = { data = { a = "b" } }
+        }"#;
+    // A script has all new objects compared. The commit gives the engine requests that come in every run.
+    let steps = [
+        format!("apply: {}", config_map("default", "theirs", "")),
+        format!("terraform: {{action: apply, config: {}}}", json!(module)),
+        "script: 'true'".to_owned(),
+        commit_of_many(),
+        "synced: {}".to_owned(),
+    ];
+    sandbox.write("marks.yaml", format!("name: marks\nsteps:\n- {}\n", steps.join("\n- ")));
+    let explore = ["run", "marks.yaml", "--explore", "2", "--seed", "1"];
+    assert_says(&exits(0, sandbox.kubesync(explore)), &["2 runs ended alike", "1 passed"]);
 }
 
 #[test]
@@ -33,8 +58,7 @@ fn a_disturbance_that_changes_the_result_is_shown_with_a_command_that_replays_it
     let sandbox = Sandbox::default();
     // It holds only if the engine's every write succeeds at once.
     let step = "metric: {name: config_sync_apply_operations_total, labels: {status: error}, equals: 0, timeout: 2s}";
-    let many = super::config_map("shop", "'c${index}'", "");
-    let commit = format!("commit: {{copies: 40, write: {{'c${{index}}.yaml': {many}}}}}");
+    let commit = commit_of_many();
     sandbox.write("it's.yaml", format!("name: brittle\nsteps:\n- {commit}\n- synced: {{}}\n- {step}\n"));
     let text = exits(1, sandbox.kubesync(["run", "it's.yaml", "--explore", "30", "--seed", "1"]));
     let line_after = |text: &str, title| {
