@@ -107,9 +107,10 @@ impl TestbedArgs {
                     None => EnginePlan::ConfigSync(manifest),
                 }
             }
+            (EngineArg::ConfigSync, None) => return Err(usage(anyhow!("that engine needs --config-sync-manifest"))),
+            (EngineArg::Builtin, _) => EnginePlan::Builtin,
             (EngineArg::Installed, _) => EnginePlan::Installed,
             (EngineArg::None, _) => EnginePlan::None,
-            _ => EnginePlan::Builtin,
         };
         if !self.cluster_names.is_empty() && matches!(engine, EnginePlan::Installed | EnginePlan::None) {
             return Err(usage(anyhow!("--cluster-name needs an engine that kubesync installs")));

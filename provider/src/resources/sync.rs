@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::LazyLock};
 use kubesync_api::{
     keys::{DELETION_POLICY, SYSTEM_NAMESPACE},
     schema::Schema,
-    sync::{self as api, DeletionPolicy, SyncKind, SyncObject, Verdict},
+    sync::{self as api, DeletionPolicy, SourceType, SyncKind, SyncObject, Verdict},
 };
 use kubesync_objects::{
     Apply, Cluster, Object, ObjectRef, deletion,
@@ -83,11 +83,9 @@ macro_rules! scope {
 scope!(Root, SyncKind::RootSync, "kubesync_root_sync");
 scope!(Repo, SyncKind::RepoSync, "kubesync_repo_sync");
 
-const SOURCES: [&str; 3] = ["git", "oci", "helm"];
-
 fn spec_schema(kind: SyncKind) -> Schema {
     let mut schema = kind.spec_schema();
-    for source in SOURCES {
+    for source in SourceType::NAMES {
         if let Some(auth) = schema.at_mut(&[source, "auth"]) {
             auth.default = Some("none".into());
         }
@@ -159,7 +157,7 @@ impl<S: Scope> Sync<S> {
 
     /// The source type when none is configured.
     fn implied_source(&self) -> &'static str {
-        SOURCES
+        SourceType::NAMES
             .into_iter()
             .find(|source| self.spec.fields.get(*source).is_some_and(|it| !it.is_null()))
             .unwrap_or("git")
@@ -282,7 +280,8 @@ impl<S: Scope> Resource for Sync<S> {
         let invalid =
             |attribute: &str, detail: String| Diagnostic::error("Invalid configuration", detail).at(attribute);
         let mut problems = reading.problems.clone();
-        let knows_source = SOURCES.iter().all(|source| self.spec.fields.get(*source) != Some(&Value::Unknown));
+        let knows_source =
+            SourceType::NAMES.iter().all(|source| self.spec.fields.get(*source) != Some(&Value::Unknown));
         for violation in self.object().parse::<SyncObject>().iter().flat_map(SyncObject::violations) {
             let problem = match violation.field.split_once('.') {
                 Some(("spec", field)) if knows_source => reading.diagnose(field, &violation),

@@ -52,6 +52,11 @@ pub enum SourceType {
     Helm,
 }
 
+impl SourceType {
+    /// Each as it is written. The spec has that source's settings under the same name.
+    pub const NAMES: [&str; 3] = ["git", "oci", "helm"];
+}
+
 /// See [`SyncSpec::git`].
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -1,6 +1,9 @@
 //! Decides whether a sync gets a reconciler, and how its spec is respelt when it first does.
 
-use kubesync_api::{duration::GoDuration, sync::SyncObject};
+use kubesync_api::{
+    duration::GoDuration,
+    sync::{SourceType, SyncObject},
+};
 use serde_json::{Value, json};
 
 use crate::source::fetch::Spec;
@@ -19,7 +22,7 @@ pub fn source(sync: &SyncObject) -> Result<Spec, String> {
 pub fn respelling(spec: &Value) -> Value {
     let duration = |value: &Value| Some(json!(value.as_str()?.parse::<GoDuration>().ok()?.to_string()));
     let mut patch = json!({});
-    for (source, fields) in ["git", "oci", "helm"].into_iter().filter_map(|it| Some((it, spec[it].as_object()?))) {
+    for (source, fields) in SourceType::NAMES.into_iter().filter_map(|it| Some((it, spec[it].as_object()?))) {
         for (field, _) in fields.iter().filter(|(_, value)| *value == "" || **value == false) {
             patch[source][field] = Value::Null;
         }

@@ -2,7 +2,7 @@
 
 use std::{path::Path, time::Duration};
 
-use kubesync_scenario::{Loader, placeholder::Vars};
+use kubesync_scenario::{Action as _, Loader, placeholder::Vars};
 use rstest::rstest;
 
 use crate::Scenario;
@@ -104,6 +104,15 @@ fn a_mistake_is_reported_with_its_line_and_advice(#[case] steps: &str, #[case] l
 fn a_suite_decides_what_its_scenarios_may_do(#[case] suite: &str, #[case] step: &str, #[case] words: &str) {
     let errors = load(&[("kubesync.yaml", suite), ("in/s.yaml", &format!("name: a\nsteps:\n{step}"))]).unwrap_err();
     assert!(errors.contains(words), "{errors}");
+}
+
+#[test]
+fn no_step_ignores_a_misspelt_setting() {
+    for (key, _) in super::Action::FORMS {
+        let schema = super::Action::schema(key, &mut schemars::SchemaGenerator::default());
+        let is_open = schema.get("properties").is_some() && schema.get("additionalProperties") != Some(&false.into());
+        assert!(!is_open, "`{key}` needs #[serde(deny_unknown_fields)]");
+    }
 }
 
 #[test]

@@ -66,7 +66,7 @@ pub struct WantedVerdict<'a> {
 /// The defaults are those of a controller that knows nothing of syncs.
 #[async_trait(?Send)]
 pub trait System {
-    /// What a step's `controller` calls it.
+    /// What a step's `controller` calls it. Steps such as `synced` look for the one called `engine`.
     fn name(&self) -> &str;
 
     fn host(&self) -> &dyn Host;
