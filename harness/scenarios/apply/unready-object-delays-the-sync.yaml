@@ -2,6 +2,7 @@ name: unready-object-delays-the-sync
 description: >-
   A commit is not synced, and prunes nothing, until each of its objects is ready, although nothing depends on them.
 tags: [apply]
+explore_without: [errors] # an object whose write has failed is not waited for
 steps:
   - apply:
       apiVersion: apiextensions.k8s.io/v1

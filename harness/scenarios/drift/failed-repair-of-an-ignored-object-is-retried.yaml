@@ -1,6 +1,7 @@
 name: failed-repair-of-an-ignored-object-is-retried
 description: An object that has lost the annotation that ignores mutation is put back whole, even if the first try fails.
 tags: [drift]
+explore_without: [restarts] # a new reconciler adopts the object as it finds it
 steps:
   - commit:
       write:

@@ -1,6 +1,7 @@
 name: repair-goes-on-while-a-commit-is-refused
 description: While the newest commit cannot be read, the last good one is still enforced.
 tags: [drift]
+explore_without: [restarts] # the last good commit is in memory
 steps:
   - commit:
       write:
