@@ -2,6 +2,7 @@ name: orphan-deletion-survives-a-vanished-kind
 description: A sync can be deleted although the kind of one of its objects is no longer served.
 tags: [syncs, crd]
 requires: [own-cluster]
+explore_without: [restarts] # a new reconciler takes the vanished kind for an unknown one
 known_difference:
   fails_with: configsync.gke.io/reconciler
   because: >-

@@ -129,6 +129,10 @@ impl Reconciler {
                     Some(false)
                 }
             };
+            // While the source is refused or out of reach, no apply comes to make up for a failed repair.
+            if is_due && let Some(remediator) = &self.remediator {
+                remediator.retry();
+            }
             match succeeded {
                 Some(true) => pauses = RETRIES.build(),
                 Some(false) if retry_at.is_none() => retry_at = pauses.next().map(|pause| Instant::now() + pause),

@@ -12,7 +12,7 @@ use kubesync_api::{
     sync::{SyncError, SyncKind},
 };
 use kubesync_objects::{Change, Kind, Object, ObjectId, Selector, drift::Baseline};
-use tokio::sync::mpsc;
+use tokio::sync::{Notify, mpsc};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::Instrument as _;
 
@@ -36,6 +36,7 @@ pub struct Remediator {
     task: AbortOnDropHandle<()>,
     /// They go with it, so that none is heard after a later apply.
     complaints: mpsc::UnboundedReceiver<SyncError>,
+    retry: Arc<Notify>,
 }
 
 impl Remediator {
@@ -48,8 +49,15 @@ impl Remediator {
     ) -> Self {
         let watched = written.into_iter().map(|it| (plan.objects[it.position].id(), it)).collect();
         let (stop, (complain, complaints)) = (CancellationToken::new(), mpsc::unbounded_channel());
-        let task = Task { applier: Arc::clone(applier), plan, commit: commit.to_owned(), watched, members, complain };
-        Self { task: AbortOnDropHandle::new(tokio::spawn(task.run(stop.clone()).in_current_span())), stop, complaints }
+        let (applier, commit, retry) = (Arc::clone(applier), commit.to_owned(), Arc::default());
+        let task = Task { applier, plan, commit, watched, refused: Vec::new(), members, complain };
+        let task = tokio::spawn(task.run(stop.clone(), Arc::clone(&retry)).in_current_span());
+        Self { task: AbortOnDropHandle::new(task), stop, complaints, retry }
+    }
+
+    /// Tries the repairs that have failed once more.
+    pub fn retry(&self) {
+        self.retry.notify_one();
     }
 
     /// Waits until a repair has failed, and gives all that have.
@@ -73,12 +81,14 @@ struct Task {
     plan: Arc<Plan>,
     commit: String,
     watched: HashMap<ObjectId, Written>,
+    /// The objects whose repair has failed. They are left alone until a retry or the next apply.
+    refused: Vec<(ObjectId, Written)>,
     members: BTreeSet<ObjectId>,
     complain: mpsc::UnboundedSender<SyncError>,
 }
 
 impl Task {
-    async fn run(mut self, stop: CancellationToken) {
+    async fn run(mut self, stop: CancellationToken, retry: Arc<Notify>) {
         let account = &self.applier.account;
         let selector = Selector {
             namespace: (account.sync.kind == SyncKind::RepoSync).then(|| account.sync.namespace.clone()),
@@ -90,11 +100,19 @@ impl Task {
             watches.push(cluster.watch(&kind, &selector).map(move |change| (kind.clone(), change)).boxed());
         }
         let mut changes = stream::select_all(watches);
-        while let Some(Some((kind, change))) = stop.run_until_cancelled(changes.next()).await {
-            for id in self.suspects(&kind, &change).into_iter().take_while(|_| !stop.is_cancelled()) {
-                let repaired = self.repair(&id).await;
-                self.complain(repaired.err());
-            }
+        loop {
+            let (kind, change) = tokio::select! {
+                biased;
+                () = stop.cancelled() => return,
+                () = retry.notified() => {
+                    let ids = self.refused.iter().map(|(id, _)| id.clone()).collect();
+                    self.watched.extend(self.refused.drain(..));
+                    self.repair_all(ids, &stop).await;
+                    continue;
+                }
+                Some(next) = changes.next() => next,
+            };
+            self.repair_all(self.suspects(&kind, &change), &stop).await;
             let seen = match &change {
                 Change::Listed(all) => &all[..],
                 Change::Applied(live) => std::slice::from_ref(live),
@@ -166,7 +184,13 @@ impl Task {
         })
     }
 
-    /// After a refusal, the object is left alone until the next apply.
+    async fn repair_all(&mut self, ids: Vec<ObjectId>, stop: &CancellationToken) {
+        for id in ids.into_iter().take_while(|_| !stop.is_cancelled()) {
+            let repaired = self.repair(&id).await;
+            self.complain(repaired.err());
+        }
+    }
+
     async fn repair(&mut self, id: &ObjectId) -> Result<(), SyncError> {
         let Some(written) = self.watched.get(id) else { return Ok(()) };
         let (start, declared, account) = (Instant::now(), self.declared(written), &self.applier.account);
@@ -181,7 +205,7 @@ impl Task {
             Ok(stored) => Baseline::new(declared, &stored, FIELD_MANAGER),
             Err(refusal) => {
                 let error = self.explain(declared, &refusal);
-                self.watched.remove(id);
+                self.refused.extend(self.watched.remove_entry(id));
                 return Err(error);
             }
         };
