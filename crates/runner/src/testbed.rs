@@ -33,7 +33,7 @@ use crate::{
 
 const SUITE_LIMIT: Duration = Duration::from_mins(2);
 /// A controller counts as started when it is idle, or else after this long.
-const START_LIMIT: Duration = Duration::from_secs(10);
+const IDLE_LIMIT: Duration = Duration::from_secs(10);
 
 /// A testbed could not be set up or torn down.
 #[derive(Debug, thiserror::Error)]
@@ -249,7 +249,7 @@ async fn start(
     }
     subject.interpose(&scene.site).await?;
     tokio::select! {
-        idle = subject.await_idle(START_LIMIT) => idle,
+        idle = subject.await_idle(IDLE_LIMIT) => idle,
         Err(exit) = subjects.supervise(&scene.site) => Err(exit),
     }
 }

@@ -122,6 +122,8 @@ impl Model {
     }
 
     /// Whether it has the label that Kubernetes' ApplySet specification gives that bundle's members.
+    ///
+    /// The ID is worked out here and not by `applyset_id`, so that the judge shares no mistake with the provider.
     pub fn is_labelled_as_a_member(&self, object: &Live, bundle: &str) -> bool {
         let hash = Sha256::digest(format!("kubesync-{bundle}.{}.ConfigMap.", self.namespace));
         let id = format!("applyset-{}-v1", URL_SAFE_NO_PAD.encode(hash));
